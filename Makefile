@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: setup run test lint perf
+
+setup: $(VENV)/.installed
+
+$(VENV)/.installed: setup.cfg constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info[:2] in [(3, 11), (3, 12)] or sys.exit("graphshift needs Python 3.11 or 3.12, since DGL has no usable wheel for any other; this is %d.%d. Try: make PYTHON=python3.12" % sys.version_info[:2])'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: setup
+	$(BIN)/graphshift run --protocol quick --datasets tpg spmotif --offline
+
+# mypy finds the three folders under their installed names through links.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/mypy/graphshift
+	ln -sfn ../../../benchmark ../../../methods ../../../datasets build/mypy/graphshift/
+	$(BIN)/mypy -p graphshift
+
+test: lint
+	$(BIN)/pytest -n 2
+
+perf: setup
+	$(BIN)/python perf/run.py $(ARGS)

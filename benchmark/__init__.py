@@ -1,0 +1,1 @@
+"""Protocols, training, run records and tables."""

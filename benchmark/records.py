@@ -1,0 +1,127 @@
+"""The stored forms: a record of one run, and a plan of the runs that a command expected. Neither needs torch."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+FORMAT = 1
+Value = bool | int | float | str | None
+
+
+def digest(value: Any) -> str:
+    """A short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+class Row(Struct, frozen=True):
+    """A table's row: a method with the user's overrides, under one protocol."""
+
+    protocol: str
+    method: str
+    title: str
+    """The method's name in tables, such as "CIGAv1"."""
+    overrides: tuple[tuple[str, Value], ...] = ()
+    """Sorted by name. `--epochs` and `--trials` stand here as "epochs" and "trials"."""
+
+    @property
+    def label(self) -> str:
+        values = [f"{name}={str(v).lower() if isinstance(v, bool) else v}" for name, v in self.overrides]
+        return " ".join([self.method, *values])
+
+
+class Data(Struct, frozen=True):
+    """The dataset that a run used."""
+
+    name: str
+    fingerprint: str
+    provenance: str
+    source: str
+    metric: str
+
+
+class Recipe(Struct, frozen=True):
+    """All that decides a run's result, except its seed."""
+
+    protocol: str
+    protocol_version: int
+    method: str
+    method_version: str
+    """A built-in method's version, or the hash of a plug-in's source."""
+    settings: dict[str, Any]
+    architecture: dict[str, Any]
+    schedule: dict[str, Any]
+    data: Data
+
+    def run_id(self, seed: int) -> str:
+        return digest([self, seed])
+
+
+class Rationale(Struct, frozen=True):
+    """Edge scores against the true rationale on the test split, as percentages. Chance for `roc_auc` is 50."""
+
+    roc_auc: float
+    precision_at_5: float
+    chance_precision: float
+
+
+class Example(Struct, frozen=True, omit_defaults=True):
+    """One test graph with the arcs that the method chose, kept so that a report needs neither weights nor data."""
+
+    num_nodes: int
+    src: list[int]
+    dst: list[int]
+    scores: list[float]
+    chosen: list[bool]
+    label: int
+    predicted: int
+    rationale: list[bool] | None = None
+    smiles: str | None = None
+    """Nodes are the atoms of this molecule, in RDKit's order."""
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """One finished or failed run. Scores are unrounded percentages, and epochs count from 1."""
+
+    format: int = FORMAT
+    row: Row
+    recipe: Recipe
+    seed: int
+    status: Literal["done", "failed"]
+    finished: str
+    """ISO 8601, UTC."""
+    command: str
+    """A command that repeats the run."""
+    error: str | None = None
+    val: float | None = None
+    test: float | None = None
+    best_epoch: int = 0
+    epochs: int = 0
+    seconds: float = 0.0
+    resumed_from_epoch: int = 0
+    curves: dict[str, list[float]] = {}
+    """One value per epoch: "val", and "loss/NAME" for each term."""
+    rationale: Rationale | None = None
+    examples: list[Example] = []
+    environment: dict[str, Value] = {}
+    """Threads, device, processor and library versions."""
+
+
+class Expected(Struct, frozen=True):
+    """The seeds of one row on one dataset. Without a recipe they couldn't be set up, and `reason` says why."""
+
+    row: Row
+    dataset: str
+    seeds: list[int]
+    recipe: Recipe | None = None
+    reason: str | None = None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """What one `run` command expected."""
+
+    format: int = FORMAT
+    created: str
+    """ISO 8601, UTC."""
+    expected: list[Expected]

@@ -1,0 +1,45 @@
+"""A built dataset, and what is known of it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from .split import Split
+
+Metric = Literal["accuracy", "roc_auc"]
+Provenance = Literal["official", "another release", "rebuilt", "stand-in", "imported"]
+
+
+@dataclass(frozen=True)
+class Features:
+    """The shape of a dataset's inputs. Where categories are given, column i holds an integer below categories[i]."""
+
+    node_dim: int
+    edge_dim: int = 0
+    node_categories: tuple[int, ...] | None = None
+    edge_categories: tuple[int, ...] | None = None
+    symmetric: bool = True
+    """Whether an edge is two arcs. If not, it is one arc from the lower node number to the higher."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Three splits, with the facts that a run record and a table need."""
+
+    name: str
+    train: "Split"
+    val: "Split"
+    test: "Split"
+    features: Features
+    class_names: tuple[str, ...]
+    metric: Metric
+    provenance: Provenance
+    source: str
+    """A few words on where the data came from, for table notes: "ChEMBL 29"."""
+    fingerprint: str
+    featuriser: Literal["ogb", "drugood"] | None = None
+    """How a SMILES string becomes a graph of this dataset, if it holds molecules."""
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)

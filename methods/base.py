@@ -1,0 +1,81 @@
+"""What every method is: a model with a loss."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ..datasets import Batch, Graphs, Split
+from .task import Task
+
+M = TypeVar("M", bound="Method")
+
+
+class Prediction(NamedTuple):
+    logits: Tensor
+    """Graphs x classes, for binary tasks too."""
+    embedding: Tensor | None = None
+    """Graphs x width: what the head read."""
+    edge_scores: Tensor | None = None
+    """One score per input arc; higher means more relevant."""
+    edge_chosen: Tensor | None = None
+    """One flag per input arc, from a method that picks a subgraph. Without it, scores of 0.5 and above count."""
+
+
+class Fit(Protocol):
+    """Trains another method on the run's training set, with the run's seed and schedule, and hands it back frozen.
+
+    `epochs` trains for that many epochs, in place of the schedule. `keep` picks the weights: those of the best
+    validation epoch, or of the last.
+    """
+
+    def __call__(
+        self, cls: type[M], config: Any, epochs: int | None = None, keep: Literal["best", "last"] = "best"
+    ) -> M: ...
+
+
+class Method(nn.Module):
+    """Subclass this, or a built-in method. The trainer owns the optimiser, early stopping, selection and scoring."""
+
+    version: ClassVar[int] = 1
+    """Raised whenever a built-in method's results change, so that older records count as outdated."""
+
+    @dataclass(frozen=True)
+    class Config:
+        """The method's settings."""
+
+    def __init__(self, config: Any, task: Task) -> None:
+        super().__init__()
+        self.config = config
+        self.task = task
+
+    @classmethod
+    def title(cls, config: Any) -> str:
+        """A built-in method's name in tables."""
+        return cls.__name__
+
+    def forward(self, graphs: Graphs) -> Prediction:
+        raise NotImplementedError(f"{type(self).__name__} must define forward(graphs)")
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        """Named, weighted scalar terms, which the trainer sums and logs. Epochs count from 0."""
+        raise NotImplementedError(f"{type(self).__name__} must define loss(batch, epoch)")
+
+    def prepare(self, train: Split, fit: Fit) -> Split | None:
+        """Runs before training, and may return a resampled training set. `forward` must not depend on it."""
+        return None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @torch.no_grad()
+    def predict(self, split: Split, batch_size: int = 256) -> Prediction:
+        """Predictions for a whole split in evaluation mode, on the CPU."""
+        was_training = self.training
+        self.eval()
+        parts = [self(batch.graphs.to(self.device)) for batch in split.batches(batch_size)]
+        self.train(was_training)
+        logits, *rest = zip(*parts, strict=True)
+        return Prediction(torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest))
