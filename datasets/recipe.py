@@ -1,0 +1,69 @@
+"""What it takes to build a dataset from one source. Importing this is cheap."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from .dataset import Provenance
+from .locations import Locations
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Download:
+    """One file at its publisher."""
+
+    url: str
+    file: str
+    """Its name once it is here. From a .zip or .tar.gz, the recipe's files are taken out."""
+    checksum: str | None = None
+    """Such as "sha256:58b5...", where one is known for the file as a whole."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One source of one dataset."""
+
+    key: str
+    """Names the source's folders in the cache."""
+    provenance: Provenance
+    source: str
+    builder: str
+    """The function that turns a `Job` into a `Dataset`, as "module:function" within this package."""
+    version: int = 1
+    """Raise it with any change to what the builder makes, so that caches are rebuilt."""
+    folders: tuple[str, ...] = ()
+    """Where the files lie under the data folder. The first is the documented place."""
+    files: tuple[str, ...] = ()
+    """Paths within that folder, or glob patterns where publishers differ in spelling."""
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    """The sha256 that each file must have to count as this source. Without any, the files are taken as they come."""
+    downloads: tuple[Download, ...] = ()
+    page: str = ""
+    """Where a person can get the files with a browser, if not at the downloads' own addresses."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a builder is given."""
+
+    name: str
+    recipe: Recipe
+    files: tuple[Path, ...]
+    """The recipe's files, in its order."""
+    scratch: Path
+    """A folder that outlives an interrupted build. It is made by the builder that needs it, and removed at the end."""
+    locations: Locations
+    progress: bool = False
+
+    def track(self, items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
+        """The items, behind a progress bar if one is wanted."""
+        if not self.progress:
+            return items
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import track
+
+        return track(items, escape(f"{self.name}: {doing}"), total, console=Console(stderr=True))
