@@ -1,18 +1,37 @@
 """The stored forms: a record of one run, and a plan of the runs that a command expected. Neither needs torch."""
 
 import hashlib
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 FORMAT = 1
+TRIAL_SEED = 1
 Value = bool | int | float | str | None
 
 
 def digest(value: Any) -> str:
     """A short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def _describe(value: Any) -> str:
+    # An address in memory would differ from one process to the next.
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+
+
+def plain(value: Any, unknown: Callable[[Any], Any] = _describe) -> Any:
+    """A value as it is after a trip through JSON. What JSON can't hold, such as a function, is known by its name."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=unknown, order="deterministic"))
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 class Row(Struct, frozen=True):
@@ -106,6 +125,15 @@ class Record(Struct, frozen=True, kw_only=True):
     examples: list[Example] = []
     environment: dict[str, Value] = {}
     """Threads, device, processor and library versions."""
+    diverged: bool = False
+    """Whether the failure was a loss or a score that isn't finite."""
+
+
+class Trial(Struct, frozen=True):
+    """One candidate of a search: the two parts of a recipe that tuning changes."""
+
+    settings: dict[str, Any]
+    schedule: dict[str, Any]
 
 
 class Expected(Struct, frozen=True):
@@ -116,6 +144,14 @@ class Expected(Struct, frozen=True):
     seeds: list[int]
     recipe: Recipe | None = None
     reason: str | None = None
+    trials: list[Trial] = []
+    """For a tuned row. The seeds then use the candidate with the best validation score, in place of `recipe`."""
+
+    def candidates(self) -> list[Recipe]:
+        recipe = self.recipe
+        if recipe is None:
+            return []
+        return [replace(recipe, settings=trial.settings, schedule=trial.schedule) for trial in self.trials]
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,301 @@
+"""The training loop, with early stopping, selection on validation, checkpoints and `fit`. It never sees a test split."""
+
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+import torch
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from ..datasets import Graphs, GraphshiftError, Split
+from ..datasets.dataset import Metric
+from ..methods import Method, Task
+from ..methods.nn import Adam
+from . import checkpoints, randomness
+from .checkpoints import Checkpoint, History, copied
+from .evaluation import Diverged, score
+from .protocol import Schedule
+from .randomness import Stage, reseed
+from .records import digest, plain
+from .registry import built_in_name
+
+M = TypeVar("M", bound=Method)
+Keep = Literal["best", "last"]
+SCORING_BATCH = 256
+
+
+class Stopped(BaseException):
+    """The grid is stopping. Like KeyboardInterrupt, it passes through a method's `except Exception`."""
+
+
+class Watcher:
+    """Hears how a training goes, and may stop it. This one only passes warnings on."""
+
+    def stopping(self) -> bool:
+        return False
+
+    def epoch_ended(self, epoch: int, assistant: bool) -> None:
+        pass
+
+    def saved(self, path: Path) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        logging.getLogger("graphshift").warning(message)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where a training keeps what lets it go on."""
+
+    checkpoint: Path
+    fits: Path
+    """Shared by the runs that have this training set."""
+    seconds: float
+    code: str
+    """The version of the plug-in or method that is run, which stands for any assistant class of its own."""
+
+
+@dataclass(frozen=True)
+class Trained(Generic[M]):
+    method: M
+    """In evaluation mode, with the selected weights."""
+    val: float
+    best_epoch: int
+    epochs: int
+    seconds: float
+    resumed_from_epoch: int
+    curves: dict[str, list[float]]
+
+
+def train(
+    cls: type[M],
+    config: Any,
+    task: Task,
+    train: Split,
+    val: Split,
+    schedule: Schedule,
+    metric: Metric,
+    seed: int,
+    device: str | torch.device = "cpu",
+    *,
+    cap: int | None = None,
+    storage: Storage | None = None,
+    watcher: Watcher | None = None,
+) -> Trained[M]:
+    """Train a method, and select its weights on `val`. `cap` limits the epochs, those of `fit` too."""
+    device = torch.device(device)
+    if train.envs is None:
+        reseed(seed, Stage.ENVIRONMENTS)
+        train = train.with_random_envs()
+    batches = [batch.graphs.to(device) for batch in val.batches(SCORING_BATCH)]
+    run = _Run(task, train, batches, val.labels, schedule, metric, seed, device, cap, storage, watcher or Watcher())
+    return _Training(run, schedule, storage.checkpoint if storage else None).of(cls, config, "best")
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What a run's method and its assistants share."""
+
+    task: Task
+    train: Split
+    val_graphs: list[Graphs]
+    val_labels: Tensor
+    schedule: Schedule
+    metric: Metric
+    seed: int
+    device: torch.device
+    cap: int | None
+    storage: Storage | None
+    watcher: Watcher
+
+
+@dataclass
+class _Training:
+    run: _Run
+    schedule: Schedule
+    path: Path | None
+    assistant: bool = False
+    started: float = field(default_factory=time.perf_counter)
+    fitted: list[Method] = field(default_factory=list)
+
+    def of(self, cls: type[M], config: Any, keep: Keep) -> Trained[M]:
+        run, schedule = self.run, self.schedule
+        reseed(run.seed, Stage.START)
+        method = cls(config, run.task).to(run.device)
+        resampled = method.prepare(run.train, self.fit)
+        split = run.train if resampled is None else resampled
+        if not isinstance(split, Split) or not len(split):
+            raise GraphshiftError(f"{cls.__name__}.prepare must return None or a Split with graphs in it.")
+        parameters = [parameter for parameter in method.to(run.device).parameters() if parameter.requires_grad]
+        optimiser = Adam(parameters, schedule.lr, schedule.weight_decay)
+        history, best = self.resume(method, optimiser)
+        resumed_from, last_epoch = history.epochs, min(schedule.epochs, run.cap or schedule.epochs)
+        unsaved, saved_at = None, time.perf_counter()
+        try:
+            while history.epochs < last_epoch and history.waited < schedule.patience:
+                losses = self.epoch(method, optimiser, split, history.epochs)
+                _note(history, losses, self.validate(method), schedule.min_epochs)
+                history.seconds = time.perf_counter() - self.started
+                if history.best_epoch == history.epochs:
+                    best = copied(method.state_dict())
+                if run.storage:
+                    # Kept in memory, so that a stop in the middle of the next epoch loses only that epoch.
+                    weights = best if history.best_epoch == history.epochs else copied(method.state_dict())
+                    unsaved = Checkpoint(deepcopy(history), weights, best, copied(optimiser.state_dict()))
+                    if time.perf_counter() - saved_at >= run.storage.seconds:
+                        self.save(unsaved)
+                        unsaved, saved_at = None, time.perf_counter()
+                run.watcher.epoch_ended(history.epochs, self.assistant)
+        except (Stopped, KeyboardInterrupt):
+            self.save(unsaved)
+            raise
+        if self.assistant:
+            self.save(unsaved)
+        if keep == "best":
+            method.load_state_dict(best)
+        method.eval().zero_grad()
+        seconds = time.perf_counter() - self.started
+        return Trained(
+            method, history.best_val, history.best_epoch, history.epochs, seconds, resumed_from, history.curves
+        )
+
+    def epoch(self, method: Method, optimiser: Adam, split: Split, epoch: int) -> dict[str, float]:
+        """One pass over the training set. Gives each loss term's mean over the batches."""
+        run = self.run
+        reseed(run.seed, Stage.EPOCH, epoch)
+        method.train()
+        for assistant in self.fitted:
+            # One that is kept as an attribute has just been switched to training along with its holder.
+            if not any(parameter.requires_grad for parameter in assistant.parameters()):
+                assistant.eval()
+        batches = randomness.shuffled_batches(len(split), self.schedule.batch_size, run.seed, epoch)
+        logged, steps = defaultdict(list), 0
+        for positions in batches:
+            if run.watcher.stopping():
+                raise Stopped
+            terms = _terms(method, method.loss(split.batch(positions).to(run.device), epoch), run.device)
+            for name, term in terms.items():
+                logged[name].append(term.detach())
+            first, *others = terms.values()
+            total = sum(others, first)
+            # Reading a value would make a GPU wait, so there the end of the epoch finds the fault.
+            if total.is_cpu and not math.isfinite(total.item()):
+                break
+            if total.requires_grad:
+                optimiser.zero_grad()
+                total.backward()
+                optimiser.step()
+                steps += 1
+        means = {name: torch.stack(values).double().sum().item() / len(batches) for name, values in logged.items()}
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                raise Diverged(f"Diverged: the loss term '{name}' became {mean} in epoch {epoch + 1}.")
+        if not steps:
+            raise GraphshiftError(f"No term of {type(method).__name__}.loss has a gradient in epoch {epoch + 1}.")
+        return means
+
+    @torch.no_grad()
+    def validate(self, method: Method) -> float:
+        method.eval()
+        predictions = [method(graphs) for graphs in self.run.val_graphs]
+        if not hasattr(predictions[0], "logits"):
+            raise GraphshiftError(f"{type(method).__name__}.forward must return a Prediction(logits).")
+        return score(torch.cat([each.logits for each in predictions]).cpu(), self.run.val_labels, self.run.metric)
+
+    def save(self, checkpoint: Checkpoint | None) -> None:
+        if self.path and checkpoint:
+            checkpoints.save(self.path, checkpoint)
+            self.run.watcher.saved(self.path)
+
+    def resume(self, method: Method, optimiser: Adam) -> tuple[History, checkpoints.Tensors]:
+        if self.path is None or not self.path.exists():
+            return History(), {}
+        try:
+            checkpoint = checkpoints.load(self.path)
+        except ValueError as error:
+            self.run.watcher.warn(f"The checkpoint {self.path} is damaged ({error}), so its training starts again.")
+            return History(), {}
+        method.load_state_dict(checkpoint.weights)
+        optimiser.load_state_dict(checkpoint.optimiser)
+        self.started = time.perf_counter() - checkpoint.history.seconds
+        return checkpoint.history, checkpoint.best_weights
+
+    def fit(self, cls: type[M], config: Any, epochs: int | None = None, keep: Keep = "best") -> M:
+        """The `Fit` that `prepare` is given. A finished assistant is a checkpoint with no epochs left to train."""
+        if keep not in ("best", "last") or (epochs is not None and epochs < 1):
+            raise ValueError(f"fit needs keep='best' or 'last' and at least one epoch, not {keep!r} and {epochs}")
+        run, path, asked = self.run, None, time.perf_counter()
+        schedule = run.schedule
+        if epochs is not None:
+            schedule = msgspec.structs.replace(schedule, epochs=epochs, min_epochs=epochs)
+        if storage := run.storage:
+            # A plug-in's class, or a function among the settings, is known only by the version of the plug-in.
+            values = plain(config)
+            own = built_in_name(cls) and values == plain(config, unknown=lambda value: None)
+            code = [cls.__qualname__, cls.version, None if own else storage.code, torch.__version__]
+            machine = [run.device.type, torch.get_num_threads()]
+            key = digest(
+                [code, values, plain(run.task), schedule, run.schedule, run.cap, run.metric, run.seed, machine]
+            )
+            path = storage.fits / f"{key}.safetensors"
+        with randomness.kept(run.device), _alone(path, run.watcher):
+            trained = _Training(run, schedule, path, assistant=True).of(cls, config, keep)
+        # The run is charged what the assistant took to train, whether it trained it, waited for it or found it.
+        self.started += time.perf_counter() - asked - trained.seconds
+        self.fitted.append(trained.method.requires_grad_(False))
+        return trained.method
+
+
+def _terms(method: Method, terms: Any, device: torch.device) -> dict[str, Tensor]:
+    if not isinstance(terms, Mapping) or not terms:
+        raise GraphshiftError(f'{type(method).__name__}.loss must return named terms, such as {{"risk": loss}}.')
+    scalars = {}
+    for name, term in terms.items():
+        if isinstance(term, int | float):
+            term = torch.full((), float(term), device=device)
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            raise GraphshiftError(f"The term '{name}' of {type(method).__name__}.loss must be a scalar tensor.")
+        scalars[name] = term.reshape(()) if term.ndim else term
+    return scalars
+
+
+def _note(history: History, losses: dict[str, float], val: float, min_epochs: int) -> None:
+    """Add an epoch to the curves and to the early-stopping state."""
+    values = {"val": val, **{f"loss/{name}": value for name, value in losses.items()}}
+    for name in {**history.curves, **values}:
+        history.curves.setdefault(name, [0.0] * history.epochs).append(values.get(name, 0.0))
+    history.epochs += 1
+    if history.epochs == 1 or val > history.best_val:
+        history.best_epoch, history.best_val, history.waited = history.epochs, val, 0
+    elif history.epochs > min_epochs:
+        history.waited += 1
+
+
+@contextmanager
+def _alone(path: Path | None, watcher: Watcher) -> Iterator[None]:
+    """Wait for any other worker that is training the same assistant."""
+    if path is None:
+        yield
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"))
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            if watcher.stopping():
+                raise Stopped from None
+    try:
+        yield
+    finally:
+        lock.release()
