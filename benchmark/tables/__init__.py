@@ -1,0 +1,5 @@
+"""The leaderboard and the tables that go with it, made from run records alone."""
+
+from .output import table
+
+__all__ = ["table"]

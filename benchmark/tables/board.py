@@ -1,0 +1,226 @@
+"""One protocol's runs, arranged in Table I's rows and columns. This decides which runs are averaged together."""
+
+import math
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from ...datasets.catalog import FAMILIES, FAMILY_OF
+from ...methods.catalog import BUILT_IN
+from ..records import Data, Record, Row, Value
+from ..slots import Slot
+
+BUDGET = ("epochs", "trials")
+"""The overrides that set how much computing a row gets, and not how its method works."""
+
+_STATES = {
+    "failed": "failed",
+    "outdated": "outdated",
+    "skipped": "skipped",
+    "running": "still running",
+    "missing": "not run yet",
+    "done": "no score",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """Datasets whose scores are averaged: those of a family that were asked for, or a single one."""
+
+    key: str
+    title: str
+    datasets: tuple[str, ...]
+    out_of: int = 1
+    """How many variants the whole family has."""
+
+    @property
+    def whole(self) -> bool:
+        return len(self.datasets) == self.out_of
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One row in one column."""
+
+    runs: dict[int, list[Record]]
+    """By seed, a record for each of the column's datasets. A seed that lacks one is left out."""
+    slots: list[Slot]
+    note: str
+    """Why it is missing, partial or unlike the rest of its column, if it is."""
+    comparable: bool
+    """Whether it has a score, from the same data as the rest of its column."""
+
+    def scores(self, score: Callable[[Any], float] = lambda record: record.test) -> list[float]:
+        """For each seed, the average over the column's datasets."""
+        return [fmean([score(record) for record in records]) for records in self.runs.values()]
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores())
+
+
+def spread(scores: list[float]) -> float | None:
+    """The sample standard deviation. One seed has none."""
+    if len(scores) < 2:
+        return None
+    mean = fmean(scores)
+    return math.sqrt(math.fsum((score - mean) * (score - mean) for score in scores) / (len(scores) - 1))
+
+
+def setting_text(name: str, value: Value) -> str:
+    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+class Board:
+    """The rows, columns and cells of one protocol."""
+
+    def __init__(self, protocol: str, slots: Iterable[Slot]) -> None:
+        self.protocol = protocol
+        self._slots: dict[tuple[Row, str], list[Slot]] = defaultdict(list)
+        for slot in sorted(slots, key=lambda slot: slot.seed):
+            self._slots[slot.row, slot.dataset].append(slot)
+        self.rows = sorted({row for row, _ in self._slots}, key=_row_order)
+        self.columns = _columns({dataset for _, dataset in self._slots})
+        self.datasets = [dataset for column in self.columns for dataset in column.datasets]
+        self.records = [
+            slot.record
+            for row in self.rows
+            for dataset in self.datasets
+            for slot in self._slots.get((row, dataset), ())
+            if slot.state == "done" and slot.record
+        ]
+        self.shared_budget = {
+            name: value
+            for name, value in self.rows[0].overrides
+            if name in BUDGET and all((name, value) in row.overrides for row in self.rows)
+        }
+        self.names = self._names()
+        self._usual = self._usual_runs()
+        self._cells: dict[tuple[Row, Column], Cell] = {}
+
+    def variants(self, column: Column) -> list[Column]:
+        """A column for each dataset of `column`."""
+        return [Column(dataset, dataset, (dataset,)) for dataset in column.datasets]
+
+    def data(self, column: Column) -> list[Data]:
+        """What the column's comparable cells were measured on. Empty if nothing has finished."""
+        return [self._usual[dataset].recipe.data for dataset in column.datasets if dataset in self._usual]
+
+    def metric(self, column: Column) -> str | None:
+        if data := self.data(column):
+            return data[0].metric
+        family = FAMILY_OF.get(column.datasets[0])
+        return family.metric if family else None
+
+    def cell(self, row: Row, column: Column) -> Cell:
+        if (row, column) not in self._cells:
+            self._cells[row, column] = self._cell(row, column)
+        return self._cells[row, column]
+
+    def _cell(self, row: Row, column: Column) -> Cell:
+        slots = [slot for dataset in column.datasets for slot in self._slots.get((row, dataset), ())]
+        if not slots:
+            return Cell({}, [], "Not asked for.", comparable=False)
+        by_seed: dict[int, list[Record]] = {seed: [] for seed in sorted({slot.seed for slot in slots})}
+        unfinished = []
+        for slot in slots:
+            if slot.state == "done" and slot.record and slot.record.test is not None:
+                by_seed[slot.seed].append(slot.record)
+            else:
+                unfinished.append(slot)
+        runs = {seed: records for seed, records in by_seed.items() if len(records) == len(column.datasets)}
+
+        notes = [f"{len(runs)} of {len(by_seed)} seeds."] if 0 < len(runs) < len(by_seed) else []
+        asked = list(dict.fromkeys(slot.dataset for slot in slots))
+        if len(asked) < len(column.datasets):
+            notes.append(f"Asked for on {', '.join(asked)} only: see the table of variants.")
+        elif len(slots) < len(by_seed) * len(asked):
+            notes.append("Some seeds were asked for on only some variants.")
+        notes += _causes(unfinished)
+        unlike = [r for r in next(iter(runs.values()), []) if _basis(r) != _basis(self._usual[r.recipe.data.name])]
+        if unlike:
+            recipe = unlike[0].recipe
+            notes.append(
+                f"Not comparable: other data or another protocol version than the rest of its column "
+                f"({recipe.data.provenance}, {recipe.data.source}; version {recipe.protocol_version})."
+            )
+        return Cell(runs, slots, " ".join(notes), comparable=bool(runs) and not unlike)
+
+    def _usual_runs(self) -> dict[str, Record]:
+        """For each dataset, a run on the data and protocol version that most rows used. Ties go to the top row."""
+        by_dataset: dict[str, dict[Row, Record]] = defaultdict(dict)
+        for record in self.records:
+            by_dataset[record.recipe.data.name].setdefault(record.row, record)
+        usual = {}
+        for dataset, by_row in by_dataset.items():
+            votes = Counter(_basis(record) for record in by_row.values())
+            usual[dataset] = max(by_row.values(), key=lambda record: votes[_basis(record)])
+        return usual
+
+    def _names(self) -> dict[Row, str]:
+        names = {
+            row: " ".join([row.title, *(setting_text(*o) for o in row.overrides if o[0] not in self.shared_budget)])
+            for row in self.rows
+        }
+        uses = Counter(names.values())
+        return {row: name if uses[name] == 1 else f"{name} ({row.method})" for row, name in names.items()}
+
+
+def boards(slots: Iterable[Slot]) -> list[Board]:
+    """A board for each protocol, since their scores are never mixed."""
+    by_protocol = defaultdict(list)
+    for slot in slots:
+        by_protocol[slot.row.protocol].append(slot)
+    return [Board(protocol, by_protocol[protocol]) for protocol in sorted(by_protocol)]
+
+
+def _basis(record: Record) -> tuple[str, int]:
+    return record.recipe.data.fingerprint, record.recipe.protocol_version
+
+
+def _causes(unfinished: list[Slot]) -> list[str]:
+    """A sentence for each state that the slots are in, with the first reason given for it."""
+    sentences = []
+    for state, words in _STATES.items():
+        slots = [slot for slot in unfinished if slot.state == state]
+        if not slots:
+            continue
+        count = f"{len(slots)} runs" if len(slots) > 1 else "1 run"
+        if state in ("missing", "running"):
+            sentences.append(f"{count} {words}.")
+            continue
+        first = slots[0]
+        where = f" ({first.dataset}, seed {first.seed})" if state == "failed" else ""
+        reason = first.reason or (first.record and first.record.error) or ""
+        reason = re.sub(rf"^{state}: ", "", textwrap.shorten(reason, 400, placeholder=" ..."), flags=re.IGNORECASE)
+        others = " Others have other causes." if len({slot.reason for slot in slots}) > 1 and where else ""
+        sentences.append(f"{count} {words}{where}{': ' if reason else ''}{reason.removesuffix('.')}.{others}")
+    return sentences
+
+
+def _columns(datasets: set[str]) -> list[Column]:
+    columns = []
+    for family in FAMILIES.values():
+        if asked := tuple(variant for variant in family.variants if variant in datasets):
+            columns.append(Column(family.name, family.title, asked, len(family.variants)))
+    return columns + [Column(name, name, (name,)) for name in sorted(datasets - FAMILY_OF.keys(), key=_natural)]
+
+
+def _natural(text: str) -> tuple[Any, ...]:
+    """Puts "run2" before "run10"."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text
+
+
+def _row_order(row: Row) -> tuple[Any, ...]:
+    built_in = list(BUILT_IN)
+    position = built_in.index(row.method) if row.method in BUILT_IN else len(built_in)
+    budget = [override for override in row.overrides if override[0] in BUDGET]
+    settings = [override for override in row.overrides if override[0] not in BUDGET]
+    names = [name for name, _ in settings]
+    values = [(0, v) if isinstance(v, int | float) else (1, _natural(str(v))) for _, v in settings]
+    return position, _natural(row.method), names, values, budget, row.title

@@ -1,0 +1,85 @@
+"""What every table says about its numbers: the metric, the seeds, the data and the budget."""
+
+from collections import Counter, defaultdict
+
+from ..records import Row
+from .board import Board, Column
+from .layout import Heading
+
+METRICS = {"accuracy": "accuracy", "roc_auc": "ROC-AUC"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def metric_name(board: Board, column: Column) -> str:
+    metric = board.metric(column) or ""
+    return METRICS.get(metric, metric)
+
+
+def usual_seeds(board: Board, column: Column) -> int:
+    """The seed count in a column's heading. A cell with another count gives its own."""
+    counts = Counter(len(board.cell(row, column).runs) for row in board.rows)
+    del counts[0]
+    return max(counts, key=lambda seeds: (counts[seeds], seeds), default=0)
+
+
+def provenance(board: Board, column: Column) -> str:
+    """A word or two: "official", "rebuilt", "ChEMBL 29"."""
+    words = (data.source if data.provenance == "another release" else data.provenance for data in board.data(column))
+    return ", ".join(dict.fromkeys(words))
+
+
+def column_title(column: Column) -> str:
+    """A title that can't be taken for the whole family's, where the column has only some of its variants."""
+    if column.whole:
+        return column.title
+    if len(column.datasets) == 1:
+        return column.datasets[0]
+    return f"{column.title} ({len(column.datasets)} of {column.out_of})"
+
+
+def heading(board: Board, column: Column, measure: str | None = None) -> Heading:
+    seeds = counted(usual_seeds(board, column), "seed")
+    return Heading(
+        column_title(column), (measure or metric_name(board, column), seeds, provenance(board, column)), column
+    )
+
+
+def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
+    found = [conditions(board), _budget(board, rows)]
+    found += [
+        f"{column.title} covers only {len(column.datasets)} of its {column.out_of} variants: "
+        f"{', '.join(column.datasets)}."
+        for column in columns
+        if not column.whole
+    ]
+    sources = defaultdict(list)
+    for column in columns:
+        for source in dict.fromkeys(f"{data.provenance}; {data.source}" for data in board.data(column)):
+            sources[source].append(column_title(column))
+    if sources:
+        found.append("Data: " + ", ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
+    if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
+        found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
+    return [remark for remark in found if remark]
+
+
+def conditions(board: Board) -> str:
+    """What keeps all of a board's scores from being the protocol's full-size result."""
+    sentences = []
+    if any(record.recipe.schedule.get("subset") for record in board.records):
+        sentences.append(f"Protocol {board.protocol} uses subsets of the data: a first look, not a result to cite.")
+    if "epochs" in board.shared_budget:
+        sentences.append(f"Every row is capped at epochs={board.shared_budget['epochs']}.")
+    return " ".join(sentences)
+
+
+def _budget(board: Board, rows: list[Row]) -> str:
+    search = "per method and dataset, the defaults among them, with the winner chosen on validation"
+    if "trials" in board.shared_budget:
+        return f"Tuning budget: trials={board.shared_budget['trials']} {search}."
+    if any(name == "trials" for row in rows for name, _ in row.overrides):
+        return f"Tuning budgets differ: a row with trials=N had N trials {search}. Other rows had none."
+    return "Tuning budget: no trials; settings are the protocol's, unless a row names its own."

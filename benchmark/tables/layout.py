@@ -1,0 +1,57 @@
+"""A table ready to be shown, whatever the format."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count, product
+from string import ascii_lowercase
+
+from ..records import Row, Value
+from .board import Column
+
+BLANK = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+    details: tuple[str, ...] = ()
+    """Lines under the title: the metric, the seed count, the data."""
+    column: Column | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str = BLANK
+    detail: str = ""
+    """A second, lesser line."""
+    bold: bool = False
+    note: str = ""
+    values: dict[str, Value] = field(default_factory=dict)
+    """What CSV holds in place of the text."""
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    entries: list[Entry]
+    row: Row | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """The stem of its files. It never comes from a name that a user chose."""
+    protocol: str
+    title: str
+    caption: str
+    headings: list[Heading]
+    lines: list[Line]
+    remarks: list[str]
+    """Sentences under the table that concern all of it."""
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """The letter of each distinct note, in reading order."""
+        notes = dict.fromkeys(entry.note for line in self.lines for entry in line.entries if entry.note)
+        letters = ("".join(word) for length in count(1) for word in product(ascii_lowercase, repeat=length))
+        return dict(zip(notes, letters, strict=False))

@@ -1,0 +1,99 @@
+"""Tables of measured scores: Table I, each family's variants, and how well edge scores find the true rationale."""
+
+from statistics import fmean
+
+from ..records import Row, Value
+from . import labels
+from .board import Board, Cell, Column, spread
+from .layout import Entry, Heading, Line, Table
+
+_CELL = "mean ± sample standard deviation over seeds"
+
+
+def leaderboard(board: Board) -> Table:
+    caption = f"Test score (%): {_CELL} of the average over a column's variants."
+    return _score_table(board, "table1", "Leaderboard", caption, board.columns)
+
+
+def family_table(board: Board, family: Column) -> Table:
+    columns = board.variants(family)
+    return _score_table(board, family.key, f"{family.title} by variant", f"Test score (%): {_CELL}.", columns)
+
+
+def rationale_table(board: Board) -> Table | None:
+    """None if no method scored edges on data that has true rationales."""
+    scored = {(record.row, record.recipe.data.name) for record in board.records if record.rationale}
+    rows = [row for row in board.rows if any((row, dataset) in scored for dataset in board.datasets)]
+    datasets = {dataset for _, dataset in scored}
+    columns = [column for column in board.columns if datasets.intersection(column.datasets)]
+    if not rows:
+        return None
+    headings, by_column = [], []
+    for column in columns:
+        for field, measure in (("roc_auc", "edge ROC-AUC"), ("precision_at_5", "precision at 5")):
+            base = labels.heading(board, column, measure)
+            headings.append(Heading(f"{base.title} {measure}", base.details[1:], column))
+            cells = [board.cell(row, column) for row in rows]
+            chance = 50.0 if field == "roc_auc" else _chance_precision(cells)
+            first = Entry() if chance is None else Entry(f"{chance:.2f}", values={"mean": chance})
+            entries = _entries(board, column, cells, [_rationale_scores(cell, field) for cell in cells], field)
+            by_column.append([first, *entries])
+    chance_entries, *others = map(list, zip(*by_column, strict=True))
+    lines = [Line(board.names[row], entries, row) for row, entries in zip(rows, others, strict=True)]
+    caption = f"Edge scores against the true rationale on the test split (%): {_CELL}. Chance is for random scores."
+    lines.insert(0, Line("Chance", chance_entries))
+    remarks = labels.remarks(board, columns, rows)
+    return Table("rationale", board.protocol, "Finding the true rationale", caption, headings, lines, remarks)
+
+
+def rows_in(board: Board, columns: list[Column]) -> list[Row]:
+    """The rows that were asked for in any of `columns`."""
+    return [row for row in board.rows if any(board.cell(row, column).slots for column in columns)]
+
+
+def score_text(scores: list[float]) -> str:
+    std = spread(scores)
+    return f"{fmean(scores):.2f}" + ("" if std is None else f" ± {std:.2f}")
+
+
+def _score_table(board: Board, name: str, title: str, caption: str, columns: list[Column]) -> Table:
+    rows = rows_in(board, columns)
+    by_column = []
+    for column in columns:
+        cells = [board.cell(row, column) for row in rows]
+        by_column.append(_entries(board, column, cells, [cell.scores() for cell in cells], board.metric(column)))
+    lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
+    headings = [labels.heading(board, column) for column in columns]
+    return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
+
+
+def _entries(
+    board: Board, column: Column, cells: list[Cell], all_scores: list[list[float]], metric: str | None
+) -> list[Entry]:
+    """One column's entries. Means that print alike tie for best, and a lone mean isn't a best."""
+    pairs = list(zip(cells, all_scores, strict=True))
+    rivals = [round(fmean(scores), 2) for cell, scores in pairs if cell.comparable and scores]
+    best = max(rivals) if len(rivals) > 1 else None
+    seeds, data = labels.usual_seeds(board, column), labels.provenance(board, column)
+    entries = []
+    for cell, scores in pairs:
+        mean = fmean(scores) if scores else None
+        values: dict[str, Value] = {"mean": mean, "std": spread(scores), "seeds": len(scores), "metric": metric}
+        values["data"] = data if cell.comparable else None
+        if mean is None:
+            entries.append(Entry(note=cell.note or "No edge scores were recorded.", values=values))
+            continue
+        detail = "" if len(scores) == seeds else labels.counted(len(scores), "seed")
+        entries.append(Entry(score_text(scores), detail, cell.comparable and round(mean, 2) == best, cell.note, values))
+    return entries
+
+
+def _rationale_scores(cell: Cell, field: str) -> list[float]:
+    if not all(record.rationale for records in cell.runs.values() for record in records):
+        return []
+    return cell.scores(lambda record: getattr(record.rationale, field))
+
+
+def _chance_precision(cells: list[Cell]) -> float | None:
+    found = (_rationale_scores(cell, "chance_precision") for cell in cells if cell.comparable)
+    return next((fmean(scores) for scores in found if scores), None)

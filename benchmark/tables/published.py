@@ -1,0 +1,89 @@
+"""Measured scores beside published ones. This is the only table in which a published number appears."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from ...datasets.catalog import FAMILIES
+from ..records import Row, Value
+from . import labels
+from .board import BUDGET, Board, Column
+from .layout import BLANK, Entry, Line, Table
+from .leaderboard import rows_in, score_text
+from .versus import signed
+
+_TABLE_I = "DLG Table I"
+_METHODS = {"V-REx": "vrex", "CIGAv1": "ciga", "Group DRO": "groupdro"}
+_VARIANT_SOURCES = {"tpg": "GALA preprint Table 2", "ec50": "GALA preprint Table 3", "spmotif": "DIR Table 1"}
+
+
+@dataclass(frozen=True)
+class Published:
+    mean: float
+    std: float
+
+
+def published(row: Row, column: Column, source: str = _TABLE_I) -> Published | None:
+    """The figure for the same method on the same variants. A row with settings of its own has none."""
+    if not column.whole or any(name not in BUDGET for name, _ in row.overrides):
+        return None
+    return _figures().get((source, row.method, column.key))
+
+
+def published_table(board: Board, family: Column | None = None) -> Table | None:
+    """Beside the DLG paper's Table I, or for a family's variants, beside the paper that gives them one by one."""
+    source = _VARIANT_SOURCES.get(family.key, "") if family else _TABLE_I
+    asked = board.variants(family) if family else board.columns
+    columns = [column for column in asked if any(published(row, column, source) for row in board.rows)]
+    rows = [row for row in rows_in(board, columns) if any(published(row, column, source) for column in columns)]
+    if not rows:
+        return None
+    lines = []
+    for row in rows:
+        measured, quoted = zip(*(_entries(board, row, column, source) for column in columns), strict=True)
+        lines.append(Line(f"{board.names[row]}, measured", list(measured), row))
+        lines.append(Line(f"{row.title.removesuffix('v1').removesuffix('v2')}, published", list(quoted)))
+    remarks = labels.remarks(board, columns, rows)
+    if left_out := [labels.column_title(column) for column in asked if column not in columns]:
+        remarks.append(f"Left out, with no published figure for the same data and variants: {', '.join(left_out)}.")
+    if any(row.method == "ciga" for row in rows):
+        remarks.append("CIGA's published figures are v1 in the GALA preprint. The DLG paper names no version.")
+    caption = (
+        f"Test score (%). Published lines are quoted from {source} and were not measured here; their code, data and "
+        "schedules differ from this protocol's. Under a measured score: measured less published."
+    )
+    name, title = (f"{family.key}-published", f"{family.title} by variant") if family else ("published", "Table I")
+    headings = [labels.heading(board, column) for column in columns]
+    return Table(name, board.protocol, f"{title}: measured against published", caption, headings, lines, remarks)
+
+
+def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry, Entry]:
+    cell, figure = board.cell(row, column), published(row, column, source)
+    quoted = Entry(note="None was published.")
+    if figure:
+        quoted = Entry(f"{figure.mean:.2f} ± {figure.std:.2f}", values={"published": figure.mean, "source": source})
+    if not cell.comparable:
+        return Entry(BLANK, note=cell.note), quoted
+    gap = cell.mean - figure.mean if figure else None
+    details = [] if gap is None else [signed(gap)]
+    if len(cell.runs) != labels.usual_seeds(board, column):
+        details.append(labels.counted(len(cell.runs), "seed"))
+    values: dict[str, Value] = {"measured": cell.mean, "difference": gap, "seeds": len(cell.runs)}
+    values |= {"metric": board.metric(column), "data": labels.provenance(board, column)}
+    return Entry(score_text(cell.scores()), ", ".join(details), note=cell.note, values=values), quoted
+
+
+@cache
+def _figures() -> dict[tuple[str, str, str], Published]:
+    """By source, method and column key. Ki's figures stay under "ki", so the stand-in never meets them."""
+    families = {family.title: family.name for family in FAMILIES.values()}
+    figures = {}
+    for line in csv.DictReader(files(__package__).joinpath("published.csv").read_text("utf-8").splitlines()):
+        key = families[line["dataset"]]
+        if line["source"] != _TABLE_I:
+            variant = line["variant"].replace("1/3", "0.33").replace("a=", "").replace("b=", "")
+            key = "-".join([key, *variant.split()])
+        method = _METHODS.get(line["method"], line["method"].lower())
+        figures[line["source"], method, key] = Published(float(line["mean"]), float(line["std"]))
+    return figures

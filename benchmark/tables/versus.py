@@ -1,0 +1,148 @@
+"""Each row against ERM, column by column, and the rows' mean ranks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..records import Row
+from . import labels
+from .board import BUDGET, Board, Column
+from .layout import Entry, Heading, Line, Table
+from .leaderboard import rows_in
+from .significance import Difference, difference, testable
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: Row
+    difference: Difference
+
+
+def compare(board: Board, columns: list[Column]) -> tuple[dict[tuple[Row, Column], Comparison], int]:
+    """The comparisons of one table, and the number that their intervals are corrected for.
+
+    That is the most that any one row or column holds: a reader looks along a row for a dataset where a method wins,
+    or down a column for a method that does.
+    """
+    erms = [row for row in board.rows if row.method == "erm"]
+    pairs = {}
+    for column in columns:
+        candidates = [erm for erm in erms if board.cell(erm, column).comparable]
+        for row in board.rows:
+            cell, baseline = board.cell(row, column), _baseline(row, candidates)
+            if cell.comparable and baseline:
+                pairs[row, column] = baseline, cell.scores(), board.cell(baseline, column).scores()
+    tests = Counter(part for key, (_, *scores) in pairs.items() if testable(*scores) for part in key)
+    family = max(tests.values(), default=1)
+    return {key: Comparison(erm, difference(a, b, family)) for key, (erm, a, b) in pairs.items()}, family
+
+
+def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], int]:
+    """Mean ranks, and how many columns they are over: those of the fullest row, among the rows that have them all."""
+    scored = {row: [column for column in columns if board.cell(row, column).comparable] for row in board.rows}
+    ranked = max(scored.values(), key=len)
+    rows = [row for row in board.rows if scored[row] == ranked]
+    if len(rows) < 2 or not ranked:
+        return {}, 0
+    ranks: dict[Row, list[float]] = {row: [] for row in rows}
+    for column in ranked:
+        means = [round(board.cell(row, column).mean, 2) for row in rows]
+        best_first = sorted(means, reverse=True)
+        for row, mean in zip(rows, means, strict=True):
+            ranks[row].append(best_first.index(mean) + (1 + best_first.count(mean)) / 2)
+    return {row: fmean(values) for row, values in ranks.items()}, len(ranked)
+
+
+def versus_table(board: Board, family: Column | None = None) -> Table | None:
+    """Over Table I's columns, or over the variants of `family`. None if there is nothing to compare or rank."""
+    columns = board.variants(family) if family else board.columns
+    comparisons, corrected_for = compare(board, columns)
+    ranks, ranked_over = mean_ranks(board, columns)
+    if not comparisons and not ranks:
+        return None
+    rows = rows_in(board, columns)
+    seeds = {column: labels.usual_seeds(board, column) for column in columns}
+    lines = []
+    for row in rows:
+        entries = [_entry(board, row, column, comparisons.get((row, column)), seeds[column]) for column in columns]
+        if row in ranks:
+            entries.append(Entry(f"{ranks[row]:.2f}", values={"": ranks[row]}))
+        elif ranks:
+            entries.append(Entry(note="Not ranked: it lacks a column that the ranked rows have."))
+        lines.append(Line(board.names[row], entries, row))
+    headings = [labels.heading(board, column) for column in columns]
+    if ranks:
+        headings.append(Heading("Mean rank", ("1 is best", labels.counted(ranked_over, "column"))))
+    caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
+    if any(comparison.difference.interval for comparison in comparisons.values()):
+        caption += (
+            f"Welch intervals, widened for few seeds and for {labels.counted(corrected_for, 'comparison')} "
+            "(Bonferroni): the chance of any false verdict along one row, or down one column, is at most 5%."
+        )
+    else:
+        caption += "A verdict needs ERM, and at least two seeds a side; three to five are better."
+    name, title = (f"{family.key}-versus-erm", f"{family.title} by variant, against ERM") if family else _WHOLE
+    return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
+
+
+_WHOLE = "versus-erm", "Against ERM"
+
+
+def _baseline(row: Row, erms: list[Row]) -> Row | None:
+    """The ERM row nearest to `row`: the same budget if there is one, then the most of its overrides and no others."""
+    if row.method == "erm":
+        erms = [erm for erm in erms if set(erm.overrides) < set(row.overrides)]
+    own = set(row.overrides)
+    return min(
+        erms,
+        key=lambda erm: (_budget(erm) != _budget(row), len(set(erm.overrides) - own), -len(erm.overrides)),
+        default=None,
+    )
+
+
+def _budget(row: Row) -> list[tuple[str, object]]:
+    return [override for override in row.overrides if override[0] in BUDGET]
+
+
+def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None, usual_seeds: int) -> Entry:
+    cell = board.cell(row, column)
+    if not cell.comparable:
+        return Entry(note=cell.note)
+    if comparison is None:
+        if row.method == "erm":
+            seeds = "" if len(cell.runs) == usual_seeds else labels.counted(len(cell.runs), "seed")
+            return Entry("baseline", seeds, note=cell.note)
+        return Entry(note="ERM has no comparable score here. Run it with --methods erm.")
+    found, baseline = comparison.difference, comparison.baseline
+    baseline_seeds = len(board.cell(baseline, column).runs)
+    notes = [cell.note]
+    if len(cell.runs) != usual_seeds and not cell.note:
+        notes.append(labels.counted(len(cell.runs), "seed") + ".")
+    if _budget(baseline) != _budget(row):
+        notes.append(f"Against {board.names[baseline]}, whose budget differs.")
+    elif board.names[baseline] != baseline.title:
+        notes.append(f"Against {board.names[baseline]}.")
+    if found.interval is None:
+        one_seed = min(len(cell.runs), baseline_seeds) < 2
+        if not one_seed or usual_seeds > 1:
+            notes.append("No interval: " + ("a side has one seed." if one_seed else "no score varies with the seed."))
+    low, high = found.interval or (None, None)
+    return Entry(
+        f"{signed(found.mean)} {found.verdict}",
+        f"{low:+.2f} to {high:+.2f}" if found.interval else "",
+        note=" ".join(filter(None, notes)),
+        values={
+            "difference": found.mean,
+            "low": low,
+            "high": high,
+            "verdict": found.verdict,
+            "seeds": len(cell.runs),
+            "baseline": baseline.label,
+            "metric": board.metric(column),
+            "data": labels.provenance(board, column),
+        },
+    )
+
+
+def signed(number: float) -> str:
+    return f"{number:+z.2f}"
