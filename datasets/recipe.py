@@ -1,12 +1,17 @@
 """What it takes to build a dataset from one source. Importing this is cheap."""
 
-from collections.abc import Iterable, Mapping
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
-from .dataset import Provenance
+from .catalog import FAMILY_OF
+from .dataset import Dataset, Features, Provenance
 from .locations import Locations
+
+if TYPE_CHECKING:
+    from .split import Split
 
 Item = TypeVar("Item")
 
@@ -57,6 +62,32 @@ class Job:
     """A folder that outlives an interrupted build. It is made by the builder that needs it, and removed at the end."""
     locations: Locations
     progress: bool = False
+
+    def dataset(
+        self,
+        splits: Sequence["Split"],
+        features: Features,
+        class_names: tuple[str, ...],
+        featuriser: Literal["ogb", "drugood"] | None = None,
+        identity: Sequence[bytes] = (),
+    ) -> Dataset:
+        """The job's result, with a fingerprint of its content unless an `identity` is given.
+
+        A rebuild's floating-point values differ in their last digits between machines, so it gives its source data
+        as its identity. That and the recipe's version then make the fingerprint.
+        """
+        from .store import fingerprint
+
+        recipe, (train, val, test) = self.recipe, splits
+        if identity:
+            digest = hashlib.sha256(f"{recipe.key} {recipe.version}".encode())
+            for part in identity:
+                digest.update(hashlib.sha256(part).digest())
+            mark = digest.hexdigest()[:16]
+        else:
+            mark = fingerprint(train, val, test)
+        facts = (FAMILY_OF[self.name].metric, recipe.provenance, recipe.source)
+        return Dataset(self.name, train, val, test, features, class_names, *facts, mark, featuriser)
 
     def track(self, items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
         """The items, behind a progress bar if one is wanted."""
