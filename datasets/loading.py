@@ -2,17 +2,16 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from filelock import FileLock, Timeout
-
+from . import raw
 from .catalog import FAMILY_OF
 from .dataset import Dataset
 from .errors import GraphshiftError
 from .locations import Locations
+from .locks import alone
 from .manifest import DamagedDataset, Manifest, verify
 from .names import one_dataset
 from .recipe import Job
@@ -107,23 +106,17 @@ def _serve(option: Option, locations: Locations, progress: bool) -> tuple[Path, 
 
 
 def _download(option: Option, locations: Locations, progress: bool) -> Option:
-    from . import raw
     from .downloads import fetch
 
     recipe = option.recipe
-    if option.blocked:
-        raise GraphshiftError(f"{option.problem} {raw.advice(recipe, locations)}")
-    if not recipe.downloads or locations.offline:
-        why = (
-            "Downloads are off (--offline or GRAPHSHIFT_OFFLINE)." if recipe.downloads else "Its host needs a browser."
-        )
-        raise GraphshiftError(f"{option.problem} {why} {raw.advice(recipe, locations)}")
-    folder = raw.download_folder(recipe, locations)
-    try:
-        with _alone(folder, f"{option.name}: waiting for another process's download", progress):
-            return option.with_files(fetch(recipe, folder, progress), locations)
-    except GraphshiftError as error:
-        raise GraphshiftError(f"{option.problem} {error} {raw.advice(recipe, locations)}") from error
+    why = "" if option.blocked else "Its host needs a browser."
+    if recipe.downloads and not option.blocked:
+        _say(progress and not locations.offline, f"{option.name}: downloading ({recipe.source})")
+        try:
+            return option.with_files(fetch(recipe, locations, progress), locations)
+        except GraphshiftError as error:
+            why = str(error)
+    raise GraphshiftError(" ".join(filter(None, (option.problem, why, raw.advice(recipe, locations)))))
 
 
 def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
@@ -131,7 +124,7 @@ def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, 
 
     name, recipe, folder = option.name, option.recipe, option.folder
     assert folder is not None and option.files is not None
-    with _alone(folder, f"{name}: waiting for another process to build it", progress):
+    with alone(folder, progress):
         try:
             return folder, verify(folder)
         except DamagedDataset:
@@ -144,22 +137,6 @@ def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, 
         write(dataset, folder)
         shutil.rmtree(job.scratch, ignore_errors=True)
         return folder, verify(folder)
-
-
-@contextmanager
-def _alone(folder: Path, waiting: str, progress: bool) -> Iterator[None]:
-    """Hold the folder's lock, which the system frees if this process dies."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        _say(progress, waiting)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _say(progress: bool, text: str) -> None:

@@ -30,6 +30,12 @@ def download_folder(recipe: Recipe, locations: Locations) -> Path:
     return locations.downloads / recipe.key
 
 
+def downloaded(recipe: Recipe, locations: Locations) -> Files | None:
+    """The files of an earlier download, if they are all there and still sound."""
+    files = find(recipe, download_folder(recipe, locations))
+    return files if files is not None and mismatch(recipe, files) is None else None
+
+
 def mismatch(recipe: Recipe, files: Files) -> Path | None:
     """The first file that lacks the checksum which the recipe expects of it."""
     for name, path in zip(recipe.files, files, strict=True):

@@ -22,7 +22,7 @@ class Download:
 
     url: str
     file: str
-    """Its name once it is here. From a .zip or .tar.gz, the recipe's files are taken out."""
+    """Its name once it is here. If that isn't one of the recipe's files, it is a zip archive that holds them."""
     checksum: str | None = None
     """Such as "sha256:58b5...", where one is known for the file as a whole."""
 

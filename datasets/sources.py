@@ -15,6 +15,7 @@ _MOLEOOD = "https://raw.githubusercontent.com/yangnianzu0515/MoleOOD/5bf49ab3d34
 _KI_ZIP = "https://github.com/rinikerlab/overlapping_assays/archive/ad82d12bdc5a10b20e5a294c6be4478221339ac7.zip"
 _HIV_ZIP = "http://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download/hiv.zip"
 _SST2_ZIP = "https://dl.fbaipublicfiles.com/glue/data/SST-2.zip"
+_SPACY_RELEASES = "https://github.com/explosion/spacy-models/releases/download"
 _MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
 _MNIST_MD5 = {
     "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
@@ -28,6 +29,21 @@ _DIG_SUFFIXES = ("node_features.pkl", "node_indicator.txt", "edge_index.txt", "g
 def recipes(name: str) -> tuple[Recipe, ...]:
     """A built-in dataset's sources, the most official first."""
     return _BY_FAMILY[FAMILY_OF[name].name.removesuffix("-symmetric")](name)
+
+
+def spacy_model() -> Recipe:
+    """The parser of the Graph-SST2 rebuild. Its makers publish it as a wheel, of which only data files are taken."""
+    model = "en_core_web_sm-3.8.0"
+    wheel = f"{model}-py3-none-any.whl"
+    return Recipe(
+        "spacy-model",
+        "official",
+        model,
+        builder="",
+        files=tuple(_checksums("spacy-model")),
+        checksums=_checksums("spacy-model"),
+        downloads=(Download(f"{_SPACY_RELEASES}/{model}/{wheel}", wheel),),
+    )
 
 
 def _generated(name: str) -> tuple[Recipe, ...]:

@@ -79,8 +79,7 @@ def _look(option: Option, recipes: Sequence[Recipe], locations: Locations) -> Op
             problem = f"{raw.mismatch(recipe, files)} isn't the published file: {cause}."
             return replace(option, problem=problem, blocked=True)
         problem = f"{files[0]} is from {release.source}."
-    downloaded = raw.find(recipe, raw.download_folder(recipe, locations))
-    if downloaded is not None and raw.mismatch(recipe, downloaded) is None:
+    if (downloaded := raw.downloaded(recipe, locations)) is not None:
         return option.with_files(downloaded, locations)
     if problem and not recipe.checksums:
         # The user has put a known release in place of the unrecognised one.
