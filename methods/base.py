@@ -78,4 +78,6 @@ class Method(nn.Module):
         parts = [self(batch.graphs.to(self.device)) for batch in split.batches(batch_size)]
         self.train(was_training)
         logits, *rest = zip(*parts, strict=True)
-        return Prediction(torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest))
+        return Prediction(
+            torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest)
+        )

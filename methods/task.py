@@ -31,6 +31,8 @@ class Task:
     architecture: Architecture
     has_envs: bool = False
     """Whether `batch.envs` are the dataset's own. If not, they are two fixed random halves."""
+    num_envs: int = 2
+    """`batch.envs` are below this number."""
 
     def encoder(self) -> GNN | Stacked:
         """A one-stage method's network, as deep as the path that a two-stage method's features take."""

@@ -1,0 +1,28 @@
+"""What methods are built from: backbones, edge masks, pooling, and the fast operations beneath them."""
+
+from .adam import Adam as Adam
+from .backbones import GNN, Backbone
+from .backbones import Stacked as Stacked
+from .clustering import kmeans as kmeans
+from .dense import Dense, untracked
+from .masks import all_pairs as all_pairs
+from .masks import edge_noise, keep_arcs, top_arcs
+from .ops import Pooling as Pooling
+from .ops import aggregate, pool
+from .process import tune_process as tune_process
+from .scorers import DotScorer, PairScorer
+from .scorers import NormalisedScorer as NormalisedScorer
+
+__all__ = [
+    "GNN",
+    "Backbone",
+    "Dense",
+    "DotScorer",
+    "PairScorer",
+    "aggregate",
+    "edge_noise",
+    "keep_arcs",
+    "pool",
+    "top_arcs",
+    "untracked",
+]

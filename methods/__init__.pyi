@@ -1,0 +1,37 @@
+from .base import Fit, Method, Prediction
+from .ciga import CIGA
+from .dir import DIR
+from .dlg import DLG
+from .erm import ERM
+from .gala import GALA
+from .gil import GIL
+from .groupdro import GroupDRO
+from .irm import IRM
+from .jtt import JTT
+from .logit_correction import LogitCorrection
+from .settings import choice, log_uniform, uniform
+from .subgraph import SubgraphMethod
+from .task import Task
+from .vrex import VREx
+
+__all__ = [
+    "CIGA",
+    "DIR",
+    "DLG",
+    "ERM",
+    "GALA",
+    "GIL",
+    "IRM",
+    "JTT",
+    "Fit",
+    "GroupDRO",
+    "LogitCorrection",
+    "Method",
+    "Prediction",
+    "SubgraphMethod",
+    "Task",
+    "VREx",
+    "choice",
+    "log_uniform",
+    "uniform",
+]

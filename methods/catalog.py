@@ -1,0 +1,31 @@
+"""The built-in methods, in the order of the table's rows. Importing this is cheap."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ..datasets.errors import unknown_name
+
+if TYPE_CHECKING:
+    from .base import Method
+
+BUILT_IN = {
+    "erm": "erm:ERM",
+    "irm": "irm:IRM",
+    "vrex": "vrex:VREx",
+    "dir": "dir:DIR",
+    "gil": "gil:GIL",
+    "ciga": "ciga:CIGA",
+    "gala": "gala:GALA",
+    "dlg": "dlg:DLG",
+    "groupdro": "groupdro:GroupDRO",
+    "jtt": "jtt:JTT",
+    "logit-correction": "logit_correction:LogitCorrection",
+}
+PAPER_METHODS = ("erm", "irm", "vrex", "dir", "gil", "ciga", "gala", "dlg")
+
+
+def built_in(name: str) -> "type[Method]":
+    if name not in BUILT_IN:
+        raise unknown_name("method", name, BUILT_IN)
+    module, cls = BUILT_IN[name].split(":")
+    return getattr(import_module(f".{module}", __package__), cls)

@@ -1,0 +1,57 @@
+"""Causality-inspired invariant graph learning (Chen et al. 2022)."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..datasets import Batch
+from .contrast import contrastive_loss, same_pairs
+from .nn import Dense
+from .settings import log_uniform, require
+from .subgraph import SubgraphMethod
+from .task import Task
+
+
+class CIGA(SubgraphMethod):
+    """v1: L = CE(y_c) + alpha * Con, which pulls together the G_c of one class. v2 adds beta * Hinge."""
+
+    @dataclass(frozen=True)
+    class Config(SubgraphMethod.Config):
+        variant: Literal["v1", "v2"] = "v1"
+        alpha: float = log_uniform(0.5, 32, default=1.0)
+        beta: float = log_uniform(0.5, 2, default=1.0)
+        contrast: Literal["feat", "rep"] = "feat"
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            require(min(self.alpha, self.beta) >= 0, "alpha and beta can't be negative")
+
+    @classmethod
+    def title(cls, config: Any) -> str:
+        return f"CIGA{config.variant}"
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        if config.variant == "v2":
+            self.spurious_head = nn.Sequential(task.head(), Dense(task.num_classes, task.num_classes))
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        selection = self.select(batch.graphs)
+        causal = self.causal(selection)
+        losses = F.cross_entropy(self.head(causal.embedding), batch.labels, reduction="none")
+        others = ~torch.eye(len(losses), dtype=torch.bool, device=losses.device)
+        contrast = contrastive_loss(causal.representation(self.config.contrast), same_pairs(batch.labels), others)
+        terms = {"risk": losses.mean(), "contrast": self.config.alpha * contrast}
+        if self.config.variant == "v2":
+            spurious = self.spurious_head(self.spurious(selection).embedding)
+            terms["hinge"] = self.config.beta * hinge(F.cross_entropy(spurious, batch.labels, reduction="none"), losses)
+        return terms
+
+
+def hinge(spurious_losses: Tensor, causal_losses: Tensor) -> Tensor:
+    """The mean loss of G_s over the graphs where it predicts worse than G_c."""
+    worse = spurious_losses > causal_losses
+    return (spurious_losses * worse).sum() / (worse.sum() + 1e-6)

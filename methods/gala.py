@@ -1,0 +1,86 @@
+"""Graph invariant learning assistant (Chen et al. 2023), as in its released code."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..datasets import Batch, Split
+from .base import Fit, Method
+from .contrast import contrastive_loss, same_pairs
+from .erm import ERM
+from .nn import NormalisedScorer, kmeans
+from .settings import choice, log_uniform, require
+from .subgraph import SubgraphMethod
+
+
+class TwoStageAssistant(SubgraphMethod):
+    """GALA's model, trained with cross-entropy alone."""
+
+    def make_scorer(self) -> nn.Module:
+        return NormalisedScorer(self.generator.width, self.task.architecture.generator.dropout)
+
+
+class GALA(TwoStageAssistant):
+    """L = CE(y_c) + alpha * Con, which pulls together graphs of one class that an assistant tells apart."""
+
+    @dataclass(frozen=True)
+    class Config(SubgraphMethod.Config):
+        alpha: float = log_uniform(0.5, 128, default=1.0)
+        assistant: Literal["plain", "two-stage"] = "plain"
+        keep: Literal["best", "last"] = "best"
+        """Which of the assistant's epochs is used."""
+        proxy: Literal["clusters", "predictions"] = "clusters"
+        """What stands in for a graph's environment: its cluster, or the assistant's predicted label."""
+        clusters: int = choice(2, 3, 5, 10, default=3)
+        upsample: int = choice(0, 1, 2, 3, 4, 5, default=0)
+        """How often a graph that the assistant misclassifies is shown. 0 chooses from the share that it gets wrong."""
+        warmup: int = 0
+        """Epochs of cross-entropy alone."""
+        contrast: Literal["feat", "rep"] = "rep"
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            require(min(self.alpha, self.upsample, self.warmup) >= 0, "alpha, upsample and warmup can't be negative")
+            require(self.clusters >= 1, "clusters must be 1 or more")
+
+    def prepare(self, train: Split, fit: Fit) -> Split:
+        config = self.config
+        assistant: Method
+        if config.assistant == "plain":
+            assistant = fit(ERM, ERM.Config(), keep=config.keep)
+        else:
+            assistant = fit(TwoStageAssistant, TwoStageAssistant.Config(config.mode, config.ratio), keep=config.keep)
+        logits, embedding, *_ = assistant.predict(train)
+        assert embedding is not None
+        guesses = logits.argmax(1)
+        proxies = kmeans(embedding, config.clusters, iterations=100) if config.proxy == "clusters" else guesses
+        self.proxies = proxies.to(self.device)
+
+        wrong = guesses != train.labels
+        times = config.upsample or automatic_upsampling(int((~wrong).sum()), int(wrong.sum()))
+        return train.resample(torch.repeat_interleave(torch.where(wrong, times, 1)))
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        causal = self.causal(self.select(batch.graphs))
+        risk = F.cross_entropy(self.head(causal.embedding), batch.labels)
+        if epoch < self.config.warmup:
+            return {"risk": risk, "contrast": risk.new_zeros(())}
+        pairs = assisted_pairs(batch.labels, self.proxies[batch.indices])
+        contrast = contrastive_loss(causal.representation(self.config.contrast), *pairs)
+        return {"risk": risk, "contrast": self.config.alpha * contrast}
+
+
+def automatic_upsampling(right: int, wrong: int) -> int:
+    """Twice if at most a third are wrong, else once."""
+    return max(1, min(2, right // max(wrong, 1)))
+
+
+def assisted_pairs(labels: Tensor, proxies: Tensor) -> tuple[Tensor, Tensor]:
+    """Positives share the label but not the proxy. They are compared with graphs that share only the proxy."""
+    same_label, same_proxy = same_pairs(labels), same_pairs(proxies)
+    positives = same_label & ~same_proxy
+    positives = torch.where(positives.any(), positives, same_label)
+    return positives, positives | (same_proxy & ~same_label)

@@ -1,0 +1,38 @@
+"""Group distributionally robust optimisation (Sagawa et al. 2020)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..datasets import Batch
+from .environments import Groups
+from .erm import ERM
+from .settings import log_uniform, require
+from .task import Task
+
+
+class GroupDRO(ERM):
+    """L = sum_e q_e R_e over the batch's environments, where each step multiplies q_e by exp(step * R_e)."""
+
+    log_q: Tensor
+
+    @dataclass(frozen=True)
+    class Config:
+        step: float = log_uniform(1e-3, 1e-1, default=1e-2)
+
+        def __post_init__(self) -> None:
+            require(self.step >= 0, "step can't be negative")
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        # A buffer, so that checkpoints keep it.
+        self.register_buffer("log_q", torch.zeros(task.num_envs))
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        envs = Groups(batch.envs)
+        risks = envs.within(F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none"))
+        self.log_q.index_add_(0, batch.envs, self.config.step * risks.detach() * envs.first)
+        q = self.log_q[batch.envs].masked_fill(~envs.first, -torch.inf).softmax(0)
+        return {"risk": q @ risks}

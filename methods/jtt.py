@@ -1,0 +1,27 @@
+"""Just Train Twice (Liu et al. 2021): upsample what a briefly trained assistant gets wrong."""
+
+from dataclasses import dataclass
+
+import torch
+
+from ..datasets import Split
+from .base import Fit
+from .erm import ERM
+from .settings import choice, require
+
+
+class JTT(ERM):
+    """ERM on a training set in which each graph that the assistant misclassifies stands `upsample` times."""
+
+    @dataclass(frozen=True)
+    class Config:
+        assistant_epochs: int = choice(1, 3, 5, 10, default=3)
+        upsample: int = choice(2, 4, 6, 10, default=4)
+
+        def __post_init__(self) -> None:
+            require(min(self.assistant_epochs, self.upsample) >= 1, "assistant_epochs and upsample must be 1 or more")
+
+    def prepare(self, train: Split, fit: Fit) -> Split:
+        assistant = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs)
+        wrong = assistant.predict(train).logits.argmax(1) != train.labels
+        return train.resample(torch.repeat_interleave(torch.where(wrong, self.config.upsample, 1)))

@@ -1,0 +1,119 @@
+"""Stacks of layers: from graphs, and a mask on their arcs, to node embeddings."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from ...datasets import Features, Graphs
+from .dense import Dense
+from .embedding import Categories, EdgeTable
+from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer
+from .ops import pool
+
+_WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
+
+    kind: Literal["gin", "gcn", "leconv", "graphconv", "arma"]
+    layers: int
+    width: int
+    dropout: float = 0.0
+    virtual_node: bool = False
+    input_map: bool = True
+    norm: bool = True
+    last_relu: bool = False
+
+
+class GNN(nn.Module):
+    """A backbone on a dataset's node features or, if `inputs` gives their width, on another network's embeddings."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        features: Features,
+        inputs: int | None = None,
+        extra_features: int = 0,
+        added_edges: bool = False,
+    ) -> None:
+        super().__init__()
+        self.width = width = backbone.width
+        categories = features.node_categories if inputs is None else None
+        self.categories = Categories(categories, width) if categories else None
+        size = (width if categories else inputs or features.node_dim) + extra_features
+        # Embedded categories are a linear map already. A virtual node needs the same width in every layer.
+        mapped = (backbone.input_map and not categories) or (
+            (backbone.input_map or backbone.virtual_node) and size != width
+        )
+        self.input_map = Dense(size, width) if mapped else None
+        self.layers = nn.ModuleList(
+            _layer(backbone, features, width if mapped or depth else size, depth == backbone.layers - 1, added_edges)
+            for depth in range(backbone.layers)
+        )
+        self.virtual_node = VirtualNode(backbone) if backbone.virtual_node else None
+
+    def forward(
+        self, graphs: Graphs, mask: Tensor | None = None, inputs: Tensor | None = None, extra: Tensor | None = None
+    ) -> Tensor:
+        """N x width. `mask` has one value in [0, 1] per arc. `inputs` replaces the features; `extra` is joined on."""
+        h = graphs.x if inputs is None else inputs
+        if self.categories is not None:
+            h = self.categories(h)
+        if extra is not None:
+            h = torch.cat([h, extra], 1)
+        if self.input_map is not None:
+            h = self.input_map(h)
+        if self.virtual_node is not None:
+            return self.virtual_node(h, graphs, mask, self.layers)
+        for layer in self.layers:
+            h = layer(h, graphs, mask)
+        return h
+
+
+class VirtualNode(nn.Module):
+    """One vector per graph, added to every node before each layer and updated from their sum between layers."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        width = backbone.width
+        self.start = nn.Parameter(torch.zeros(width))
+        self.updates = nn.ModuleList(
+            nn.Sequential(
+                Dense(width, 2 * width, norm=True, relu=True),
+                Dense(2 * width, width, norm=True, relu=True, dropout=backbone.dropout),
+            )
+            for _ in range(backbone.layers - 1)
+        )
+
+    def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None, layers: nn.ModuleList) -> Tensor:
+        state = self.start.expand(graphs.num_graphs, -1)
+        for depth, layer in enumerate(layers):
+            h = h + (state.index_select(0, graphs.node_graph) if depth else self.start)
+            if depth < len(self.updates):
+                state = self.updates[depth](state + pool(h, graphs, "sum"))
+            h = layer(h, graphs, mask)
+        return h
+
+
+class Stacked(nn.Module):
+    """One network that reads another's embeddings."""
+
+    def __init__(self, first: GNN, second: GNN) -> None:
+        super().__init__()
+        self.first, self.second, self.width = first, second, second.width
+
+    def forward(self, graphs: Graphs, mask: Tensor | None = None) -> Tensor:
+        return self.second(graphs, mask, self.first(graphs, mask))
+
+
+def _layer(backbone: Backbone, features: Features, inputs: int, last: bool, added_edges: bool) -> nn.Module:
+    after: dict[str, Any] = {"norm": backbone.norm, "relu": backbone.last_relu or not last, "dropout": backbone.dropout}
+    if backbone.kind in _WEIGHTED_LAYERS:
+        return _WEIGHTED_LAYERS[backbone.kind](inputs, backbone.width, **after)
+    layer, message_width = (GINLayer, inputs) if backbone.kind == "gin" else (GCNLayer, backbone.width)
+    edges = EdgeTable(features, message_width, added_edges) if features.edge_dim else None
+    return layer(inputs, backbone.width, edges, **after)

@@ -1,0 +1,60 @@
+"""A linear map with the BatchNorm, ReLU and dropout that follow it, as one layer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor, nn
+
+from . import ops
+
+_MOMENTUM = ContextVar("momentum", default=0.1)
+
+
+@contextmanager
+def untracked() -> Iterator[None]:
+    """Inside, `Dense` still normalises by the batch in training, but leaves its running statistics alone."""
+    token = _MOMENTUM.set(0.0)
+    try:
+        yield
+    finally:
+        _MOMENTUM.reset(token)
+
+
+class Dense(nn.Module):
+    """Linear, then any of BatchNorm, ReLU and dropout. With `inputs` None there is no linear map.
+
+    Under BatchNorm `bias` is the shift after normalising: a bias before it would cancel. Fewer than two rows have no
+    variance, and are normalised by the running statistics. `fan_in` sets the initial scale where `inputs` are several
+    blocks side by side, each standing for a linear layer of its own.
+    """
+
+    running: Tensor | None
+
+    def __init__(
+        self,
+        inputs: int | None,
+        outputs: int,
+        *,
+        norm: bool = False,
+        relu: bool = False,
+        dropout: float = 0.0,
+        bias: bool = True,
+        fan_in: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.relu, self.dropout = relu, dropout
+        bound = (fan_in or inputs or 1) ** -0.5  # as in nn.Linear
+        shift = torch.zeros(outputs) if norm or inputs is None else torch.empty(outputs).uniform_(-bound, bound)
+        self.weight = None if inputs is None else nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(shift) if bias else None
+        self.gain = nn.Parameter(torch.ones(outputs)) if norm else None
+        self.register_buffer("running", torch.stack([torch.zeros(outputs), torch.ones(outputs)]) if norm else None)
+        self.width = outputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, running = x.shape[0], self.running
+        norm = None if running is None else ops.Norm(running, self.training and rows > 1, _MOMENTUM.get())
+        drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if self.training and self.dropout else None
+        return ops.dense(x, self.weight, self.bias, self.gain, norm, self.relu, drop)

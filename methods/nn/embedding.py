@@ -1,0 +1,42 @@
+"""From stored features to vectors."""
+
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+from ...datasets import Features, Graphs
+from . import ops
+from .dense import Dense
+
+
+class Categories(nn.Module):
+    """The sum of one Xavier-initialised embedding per integer column."""
+
+    starts: Tensor
+    sizes: Tensor
+
+    def __init__(self, sizes: tuple[int, ...], width: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.cat([nn.init.xavier_uniform_(torch.empty(size, width)) for size in sizes]))
+        self.register_buffer("starts", torch.tensor([0, *accumulate(sizes[:-1])]), persistent=False)
+        self.register_buffer("sizes", torch.tensor(sizes), persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if values.is_cpu and ((values < 0) | (values >= self.sizes)).any():
+            raise ValueError(f"a feature is outside its categories, whose counts are {self.sizes.tolist()}")
+        return ops.lookup(self.table, values + self.starts)
+
+
+class EdgeTable(nn.Module):
+    """One vector per kind of edge and, with `added_edges`, a learned one for the arcs that a method adds."""
+
+    def __init__(self, features: Features, width: int, added_edges: bool) -> None:
+        super().__init__()
+        categories = features.edge_categories
+        self.embed = Categories(categories, width) if categories else Dense(features.edge_dim, width)
+        self.added = nn.Parameter(torch.zeros(1, width)) if added_edges else None
+
+    def forward(self, graphs: Graphs) -> Tensor:
+        table = self.embed(graphs.edge_kinds)
+        return torch.cat([table, table.new_zeros(1, table.shape[1]) if self.added is None else self.added])

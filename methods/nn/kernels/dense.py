@@ -1,0 +1,138 @@
+"""Linear, BatchNorm, ReLU and dropout. After the product, each is one scale and shift per column."""
+
+import numpy as np
+
+from ..dispatch import Pullback
+from ..plain import EPSILON, Dropout, Norm
+from .jit import F32, NO_MATRIX, NO_VECTOR, Array, dropout, floor, loop
+from .products import product, transposed_product
+
+
+def dense(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    gain: Array | None,
+    norm: Norm | None,
+    relu: bool,
+    drop: Dropout | None,
+) -> tuple[Array, Pullback]:
+    y = x.copy() if weight is None else product(x, weight)
+    linear = norm is None and not relu and drop is None
+    by_batch = norm is not None and norm.by_batch
+    lowest, (keep, boost) = floor(relu), dropout(drop)
+    out = y if linear else np.empty_like(y)
+    if not linear:
+        running, momentum = (NO_MATRIX, 0.0) if norm is None else (norm.running.numpy(), norm.momentum)
+        vectors = NO_VECTOR if bias is None else bias, NO_VECTOR if gain is None else gain
+        columns = _columns(y, *vectors, running, by_batch, momentum)
+        _activate(y, columns, lowest, keep, boost, out)
+    elif bias is not None:
+        _add_row(out, bias)
+
+    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+        if linear:
+            d_y, d_bias, d_gain = gradient, _column_sums(gradient) if wanted[2] else None, None
+        else:
+            d_y = np.empty_like(y)
+            d_bias, d_gain = _activate_back(gradient, y, columns, lowest, keep, boost, norm is not None, by_batch, d_y)
+        if weight is None:
+            return d_y, None, d_bias, d_gain
+        d_x = product(d_y, weight.T) if wanted[0] else None
+        return d_x, transposed_product(x, d_y) if wanted[1] else None, d_bias, d_gain
+
+    return out, pullback
+
+
+@loop
+def _add_row(y: Array, row: Array) -> None:
+    for i in range(y.shape[0]):
+        for j in range(y.shape[1]):
+            y[i, j] += row[j]
+
+
+@loop
+def _column_sums(y: Array) -> Array:
+    sums = np.zeros(y.shape[1], F32)
+    for i in range(y.shape[0]):
+        for j in range(y.shape[1]):
+            sums[j] += y[i, j]
+    return sums
+
+
+@loop
+def _columns(y: Array, bias: Array, gain: Array, running: Array, by_batch: bool, momentum: float) -> Array:
+    """4 x width: each column's mean, 1 / deviation, scale and shift. It also updates the running statistics."""
+    rows, width = y.shape
+    sums, squares = np.zeros(width, F32), np.zeros(width, F32)
+    if by_batch:
+        # Measured from the first row, a column that hardly varies loses nothing to cancellation.
+        for i in range(rows):
+            for j in range(width):
+                step = y[i, j] - y[0, j]
+                sums[j] += step
+                squares[j] += step * step
+    columns = np.empty((4, width), F32)
+    for j in range(width):
+        mean, inverse = 0.0, 1.0
+        if by_batch:
+            mean, variance = y[0, j] + sums[j] / rows, abs(squares[j] / rows - (sums[j] / rows) ** 2)
+            inverse = 1 / np.sqrt(variance + EPSILON)
+            running[0, j] += momentum * (mean - running[0, j])
+            running[1, j] += momentum * (variance * rows / (rows - 1) - running[1, j])
+        elif running.size:
+            mean, inverse = running[0, j], 1 / np.sqrt(running[1, j] + EPSILON)
+        scale = inverse * gain[j] if gain.size else inverse
+        columns[0, j], columns[1, j], columns[2, j] = mean, inverse, scale
+        columns[3, j] = (bias[j] if bias.size else 0.0) - mean * scale
+    return columns
+
+
+@loop
+def _activate(y: Array, columns: Array, lowest: float, keep: Array, boost: float, out: Array) -> None:
+    scale, shift = columns[2], columns[3]
+    for i in range(y.shape[0]):
+        for j in range(y.shape[1]):
+            value = y[i, j] * scale[j] + shift[j]
+            out[i, j] = lowest if value < lowest else value
+        if keep.size:
+            for j in range(y.shape[1]):
+                out[i, j] *= F32(keep[i, j]) * boost
+
+
+@loop
+def _activate_back(
+    gradient: Array,
+    y: Array,
+    columns: Array,
+    lowest: float,
+    keep: Array,
+    boost: float,
+    normed: bool,
+    by_batch: bool,
+    d_y: Array,
+) -> tuple[Array, Array]:
+    rows, width = y.shape
+    mean, inverse, scale, shift = columns[0], columns[1], columns[2], columns[3]
+    d_bias, d_gain = np.zeros(width, F32), np.zeros(width, F32)
+    for i in range(rows):
+        for j in range(width):
+            passed = gradient[i, j]
+            d_y[i, j] = passed if y[i, j] * scale[j] + shift[j] > lowest else F32(0)
+        if keep.size:
+            for j in range(width):
+                d_y[i, j] *= F32(keep[i, j]) * boost
+        for j in range(width):
+            d_bias[j] += d_y[i, j]
+            d_gain[j] += d_y[i, j] * (y[i, j] - mean[j])
+    if normed:
+        # The batch's mean and variance depend on every row, which takes these two parts off each row's gradient.
+        level, slope = np.zeros(width, F32), np.zeros(width, F32)
+        for j in range(width):
+            d_gain[j] *= inverse[j]
+            if by_batch:
+                level[j], slope[j] = d_bias[j] / rows, d_gain[j] * inverse[j] / rows
+        for i in range(rows):
+            for j in range(width):
+                d_y[i, j] = scale[j] * (d_y[i, j] - level[j] - slope[j] * (y[i, j] - mean[j]))
+    return d_bias, d_gain

@@ -1,0 +1,85 @@
+"""Choosing, adding and sampling arcs."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...datasets import Graphs
+from . import kernels, plain
+from .dispatch import compiled
+
+# Scores are ranked in steps of this size, and ties go to the earlier arc. Arcs that are alike have equal scores up to
+# rounding, and the rounding depends on a graph's place in its batch, which must not decide between them.
+_SCORE_STEP = 2.0**-12
+
+
+def top_arcs(scores: Tensor, graphs: Graphs, ratio: float, round_up: bool = True) -> Tensor:
+    """Flags for the best `ratio` of each graph's arcs."""
+    _check_per_arc(scores, graphs)
+    if not 0 <= ratio <= 1:
+        raise ValueError(f"ratio must be between 0 and 1, not {ratio}")
+    # In whole millionths, since in floating point 0.8 * 15 is above 12.
+    counts = (graphs.edge_ptr.diff() * round(ratio * 1e6) + (999_999 if round_up else 0)) // 1_000_000
+    ranks = (scores.detach() / _SCORE_STEP).round()
+    return (kernels.top_arcs if compiled(ranks) else plain.top_arcs)(ranks, counts, graphs)
+
+
+def keep_arcs(graphs: Graphs, chosen: Tensor) -> tuple[Graphs, Tensor, Tensor]:
+    """The flagged arcs and the nodes that they touch, with those nodes' and arcs' positions in `graphs`.
+
+    There are as many graphs as before, and some may be empty.
+    """
+    _check_per_arc(chosen, graphs)
+    if chosen.dtype != torch.bool:
+        raise ValueError(f"chosen must be boolean, not {chosen.dtype}")
+    nodes, arcs, src, dst, node_ptr, edge_ptr = (kernels if compiled(graphs.src) else plain).keep_arcs(chosen, graphs)
+    kind, weight = (
+        None if each is None else each.index_select(0, arcs) for each in (graphs.edge_kind, graphs.edge_weight)
+    )
+    x = graphs.x.index_select(0, nodes)
+    return Graphs(x, src, dst, node_ptr, edge_ptr, graphs.edge_kinds, kind, weight), nodes, arcs
+
+
+def edge_noise(graphs: Graphs) -> Tensor:
+    """Standard logistic noise, the difference of two Gumbel draws, per arc. The two arcs of an edge share a draw."""
+    seed = int(torch.randint(2**62, ()))
+    return (kernels if compiled(graphs.src) else plain).edge_uniform(seed, graphs).logit()
+
+
+def all_pairs(graphs: Graphs, symmetric: bool) -> tuple[Graphs, Tensor]:
+    """The graphs with every missing edge added, and the positions of their own arcs among all the arcs.
+
+    An added edge is two arcs if `symmetric`, and else one from the lower node to the higher. It has weight 1.
+    """
+    # Each graph's n x n adjacency matrix is laid out flat, so the cost follows the sum of n^2.
+    first_node = graphs.node_ptr[graphs.node_graph]
+    row_size = graphs.node_ptr.diff()[graphs.node_graph]
+    row_offset = row_size.cumsum(0) - row_size - first_node  # cell (u, v) is at row_offset[u] + v
+    src = torch.repeat_interleave(row_size)
+    dst = torch.arange(len(src), device=src.device) - row_offset[src]
+    missing = src != dst if symmetric else src < dst
+    missing[row_offset[graphs.src] + graphs.dst] = False
+    missing[row_offset[graphs.dst] + graphs.src] = False
+    src, dst = src[missing], dst[missing]
+
+    # Each graph's own arcs come first, then its added ones.
+    added_graph = graphs.node_graph[src]
+    added_ptr = F.pad(torch.bincount(added_graph, minlength=graphs.num_graphs).cumsum(0), (1, 0))
+    own = torch.arange(graphs.num_edges, device=src.device) + added_ptr[graphs.edge_graph]
+    added = torch.arange(len(src), device=src.device) + graphs.edge_ptr[added_graph + 1]
+
+    def merged(old: Tensor, new: Tensor | int) -> Tensor:
+        values = old.new_empty(len(own) + len(added))
+        values[own], values[added] = old, new
+        return values
+
+    kinds = graphs.edge_kinds
+    kind = None if kinds is None or graphs.edge_kind is None else merged(graphs.edge_kind, len(kinds))
+    weight = None if graphs.edge_weight is None else merged(graphs.edge_weight, 1)
+    arcs = merged(graphs.src, src), merged(graphs.dst, dst)
+    return Graphs(graphs.x, *arcs, graphs.node_ptr, graphs.edge_ptr + added_ptr, kinds, kind, weight), own
+
+
+def _check_per_arc(values: Tensor, graphs: Graphs) -> None:
+    if values.shape != (graphs.num_edges,):
+        raise ValueError(f"expected one value for each of {graphs.num_edges} arcs, not shape {tuple(values.shape)}")

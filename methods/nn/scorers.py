@@ -1,0 +1,65 @@
+"""From node embeddings to one score per arc.
+
+A linear layer on [z_u, z_v] is computed as two products per node and a sum per arc, since arcs outnumber nodes.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from ...datasets import Graphs
+from . import ops
+from .dense import Dense
+
+
+class DotScorer(nn.Module):
+    """s = scale * z_u . z_v."""
+
+    def __init__(self, scale: float = 1.0) -> None:
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        return ops.arc_dot(nodes, graphs, self.scale)
+
+
+class PairScorer(nn.Module):
+    """DIR's and CIGA's: Linear(2d, 4d), ReLU and Linear(4d, 1) on [z_u, z_v]; or with `linear`, Linear(2d, 1)."""
+
+    def __init__(self, width: int, linear: bool = False) -> None:
+        super().__init__()
+        hidden = 1 if linear else 4 * width
+        self.ends = Dense(width, 2 * hidden, bias=False, fan_in=2 * width)
+        self.shift = _uniform(hidden, fan_in=2 * width)
+        self.weight = None if linear else _uniform(hidden, fan_in=hidden)
+        self.bias = None if linear else _uniform(1, fan_in=hidden)
+
+    def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        if self.weight is None:
+            return ops.arc_sum(self.ends(nodes), graphs)[:, 0] + self.shift
+        return ops.arc_score(self.ends(nodes), self.shift, self.weight, graphs) + self.bias
+
+
+class NormalisedScorer(nn.Module):
+    """GALA's: widths 2d, 4d, d, 1, with instance normalisation over a graph's arcs, ReLU and dropout in between.
+
+    The hidden layers have no bias, which the normalisation would cancel.
+    """
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.ends = Dense(width, 8 * width, bias=False, fan_in=2 * width)
+        self.hidden = Dense(4 * width, width, bias=False)
+        self.out = Dense(width, 1)
+
+    def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        arcs = self._activate(ops.arc_sum(self.ends(nodes), graphs), graphs)
+        return self.out(self._activate(self.hidden(arcs), graphs))[:, 0]
+
+    def _activate(self, arcs: Tensor, graphs: Graphs) -> Tensor:
+        drop = ops.draw_dropout(arcs.shape, self.dropout, arcs.device) if self.training and self.dropout else None
+        return ops.arc_norm(arcs, graphs, drop)
+
+
+def _uniform(size: int, fan_in: int) -> nn.Parameter:
+    return nn.Parameter(torch.empty(size).uniform_(-(fan_in**-0.5), fan_in**-0.5))

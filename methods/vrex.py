@@ -1,0 +1,38 @@
+"""Variance risk extrapolation (Krueger et al. 2021)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..datasets import Batch, Split
+from .base import Fit
+from .environments import Environments, Groups, with_environments
+from .erm import ERM
+from .settings import log_uniform, require
+
+
+class VREx(ERM):
+    """L = mean_e R_e + weight * mean_e (R_e - mean R)^2."""
+
+    @dataclass(frozen=True)
+    class Config:
+        weight: float = log_uniform(1e-2, 1e2, default=1.0)
+        environments: Environments = "random"
+
+        def __post_init__(self) -> None:
+            require(self.weight >= 0, "weight can't be negative")
+
+    @classmethod
+    def title(cls, config: Any) -> str:
+        return "V-REx"
+
+    def prepare(self, train: Split, fit: Fit) -> Split:
+        return with_environments(train, self.task, self.config.environments)
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        envs = Groups(batch.envs)
+        risks = envs.within(F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none"))
+        mean = envs.across(risks)
+        return {"risk": mean, "variance": self.config.weight * envs.across((risks - mean).square())}
