@@ -30,4 +30,13 @@ FAMILIES = {
         Family("molhiv", "Molhiv", "roc_auc", ("molhiv",)),
     )
 }
+FAMILIES |= {
+    f"{name}-symmetric": Family(
+        f"{name}-symmetric",
+        f"{FAMILIES[name].title} symmetric",
+        "accuracy",
+        tuple(f"{variant}-symmetric" for variant in FAMILIES[name].variants),
+    )
+    for name in ("tpg", "spmotif")
+}
 FAMILY_OF = {variant: family for family in FAMILIES.values() for variant in family.variants}

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 Metric = Literal["accuracy", "roc_auc"]
 Provenance = Literal["official", "another release", "rebuilt", "stand-in", "imported"]
+SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def _fetch_one(download: Download, recipe: Recipe, folder: Path, incoming: Path,
     except (requests.exceptions.ChunkedEncodingError, EOFError) as error:
         raise GraphshiftError(f"The download of {download.url} was cut off.") from error
     except requests.HTTPError as error:
-        raise GraphshiftError(f"The download of {download.url} failed: HTTP {error.response.status_code}.") from error
+        raise GraphshiftError(
+            f"The download of {download.url} failed: {str(error).partition(' for url')[0]}."
+        ) from error
     except (requests.ConnectionError, requests.Timeout) as error:
         raise GraphshiftError(f"The download of {download.url} failed: the host doesn't answer.") from error
     except (BadZipFile, zlib.error) as error:

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 from rdkit import Chem, rdBase
 
-from . import raw, store
-from .dataset import Dataset
+from . import raw
+from .dataset import SPLITS, Dataset
 from .errors import GraphshiftError
 from .molecules import FEATURES, InvalidMolecule, MoleculeGraph, drugood_graph, pack_graphs
 from .recipe import Job
@@ -41,10 +41,10 @@ def build(job: Job) -> Dataset:
 
 
 def from_rows(job: Job, origin: Path, *parts: Sequence[Row]) -> Dataset:
-    """The dataset of these training, validation and test rows. Each domain is an environment, the training ones first."""
+    """The dataset of these training, validation and test rows. Domains become environments, training ones first."""
     envs: dict[int, int] = {}
     splits = []
-    for part, rows in zip(store.SPLITS, parts, strict=True):
+    for part, rows in zip(SPLITS, parts, strict=True):
         if len({row.cls_label for row in rows}) < 2:
             raise GraphshiftError(f"The {part} split of {origin} lacks one of the two classes, so it has no ROC-AUC.")
         graphs = [_graph(row.smiles, origin) for row in job.track(rows, f"reading {part} molecules")]

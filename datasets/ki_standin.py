@@ -74,7 +74,7 @@ def ranked_domains(shift: str, mols: Sequence[Chem.Mol], assays: Sequence[Hashab
 
 
 def split_domains(domains: Sequence[Sequence[int]]) -> dict[str, list[int]]:
-    """DrugOOD's five splits: whole domains go 60/20/20 to a pool, ood_val and ood_test, and the pool's are cut alike."""
+    """DrugOOD's five splits: whole domains go 60/20/20 to a pool, ood_val and ood_test. The pool's are cut alike."""
     splits: dict[str, list[int]] = {name: [] for name in ("train", "iid_val", "iid_test", "ood_val", "ood_test")}
     pool_end, val_end = _cuts(sum(map(len, domains)))
     # RandomState's stream is frozen, unlike a Generator's.

@@ -45,7 +45,7 @@ def parse(nlp: Any, texts: Sequence[Text]) -> list[list[int]]:
     from spacy.tokens import Doc
 
     # With every sentence start given, the parser can't cut a text into several trees.
-    docs = (Doc(nlp.vocab, list(text), sent_starts=[True] + [False] * (len(text) - 1)) for text in texts)
+    docs = (Doc(nlp.vocab, list(text), sent_starts=[at == 0 for at in range(len(text))]) for text in texts)
     return [[word.head.i for word in doc] for doc in nlp.pipe(docs)]
 
 

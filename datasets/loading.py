@@ -1,8 +1,10 @@
 """From a name to a dataset: choose a source, fetch what it lacks, and build it once."""
 
+import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -93,10 +95,15 @@ def _serve(option: Option, locations: Locations, progress: bool) -> tuple[Path, 
     damage = ""
     if option.folder is not None and option.folder.exists():
         try:
-            return option.folder, verify(option.folder)
+            manifest = verify(option.folder)
         except DamagedDataset as error:
             damage = f"{error} "
-            _say(progress, f"{error} Building it again.")
+            _say(progress, str(error))
+        else:
+            # Should the raw files go, the build that was used last is the one to serve. A cache may be read-only.
+            with suppress(OSError):
+                os.utime(option.folder)
+            return option.folder, manifest
     if option.files is None:
         try:
             option = _download(option, locations, progress)

@@ -50,7 +50,7 @@ class _Envelope(msgspec.Struct):
 def checksum(path: Path) -> str:
     """XXH3 keeps up with memory, so even a gigabyte of features can be checked at every load."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def encode_manifest(manifest: Manifest) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from . import raw
-from .dataset import Dataset, Features
+from .dataset import SPLITS, Dataset, Features
 from .packed import pack
 from .pickles import read_pickle
 from .recipe import Job
@@ -24,13 +24,15 @@ SEED = 0
 _CHANNELS = 3
 _FEATURES = Features(_CHANNELS + 2)
 _CLASSES = tuple("0123456789")
+_PUBLISHED_DIGITS = 70_000
 _DIGITS_PER_TASK = 500
 
 
 def build_published(job: Job) -> Dataset:
     (pool, pool_labels), (test, test_labels) = map(_read_published, job.files)
     parts = [([pool[at] for at in chosen], pool_labels[chosen]) for chosen in train_and_val(len(pool))]
-    return job.dataset(_splits(job, [*parts, (test, test_labels)]), _FEATURES, _CLASSES)
+    splits = _splits(job, [*parts, (test, test_labels)])
+    return job.dataset(splits, _FEATURES, _CLASSES, counted=(len(pool) + len(test), _PUBLISHED_DIGITS))
 
 
 def rebuild(job: Job) -> Dataset:
@@ -39,9 +41,11 @@ def rebuild(job: Job) -> Dataset:
     digits, labels = np.concatenate([pool, test]), np.concatenate([pool_labels, test_labels])
     kept = (*train_and_val(len(pool)), np.arange(len(pool), len(digits)))
     nodes = _segment(job, digits, np.concatenate(kept))
-    parts = [([nodes[at] for at in chosen], labels[chosen]) for chosen in kept]
+    parts = [([nodes[at] for at in chosen.tolist()], labels[chosen]) for chosen in kept]
     identity = [array.tobytes() for array in (pool, pool_labels, test, test_labels)]
-    return job.dataset(_splits(job, parts), _FEATURES, _CLASSES, identity=identity)
+    return job.dataset(
+        _splits(job, parts), _FEATURES, _CLASSES, identity=identity, counted=(len(digits), _PUBLISHED_DIGITS)
+    )
 
 
 def train_and_val(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +75,7 @@ def _segment(job: Job, digits: np.ndarray, kept: np.ndarray) -> dict[int, np.nda
 def _splits(job: Job, parts: Sequence[tuple[list[np.ndarray], np.ndarray]]) -> list[Split]:
     """Each part is its graphs' nodes, as rows of (intensity, row, column), and its labels."""
     splits = []
-    for name, (graphs, labels) in zip(("train", "val", "test"), parts, strict=True):
+    for name, (graphs, labels) in zip(SPLITS, parts, strict=True):
         arcs = [connect(nodes[:, 1:] / SIDE) for nodes in job.track(graphs, f"connecting {name} graphs")]
         src, dst, weights = map(np.concatenate, zip(*arcs, strict=True))
         nodes = np.concatenate(graphs)

@@ -13,7 +13,7 @@ import numpy as np
 
 from . import store
 from .arcs import both_ways
-from .dataset import Dataset, Features
+from .dataset import SPLITS, Dataset, Features
 from .packed import pack
 from .recipe import Job
 from .split import Split
@@ -84,8 +84,7 @@ def _generate(name: str, plans: tuple[_Plan, ...], seed: int) -> Dataset:
     twin = name.removesuffix("-symmetric")
     symmetric = twin != name
     train, val, test = (
-        _draw_split(Random(f"{twin} {part} {seed}"), plan, symmetric)
-        for part, plan in zip(store.SPLITS, plans, strict=True)
+        _draw_split(Random(f"{twin} {part} {seed}"), plan, symmetric) for part, plan in zip(SPLITS, plans, strict=True)
     )
     features, fingerprint = Features(NODE_DIM, symmetric=symmetric), store.fingerprint(train, val, test)
     source = f"generated, seed {seed}"

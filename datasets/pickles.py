@@ -1,4 +1,4 @@
-"""Read publishers' pickles without running what they say: only numeric NumPy arrays and plain containers get through."""
+"""Read publishers' pickles without running what they say: only arrays of numbers and plain containers pass."""
 
 import pickle
 from pathlib import Path
@@ -17,7 +17,7 @@ def read_pickle(path: Path) -> Any:
             return _Unpickler(file, encoding="latin1").load()
         except _Refused as error:
             raise GraphshiftError(
-                f"Refusing to read {path}: it holds {error}, and only arrays of numbers and plain containers are allowed."
+                f"Refusing to read {path}: it holds {error}, but may hold only arrays of numbers and plain containers."
             ) from None
         except (pickle.UnpicklingError, AttributeError, TypeError, LookupError, MemoryError) as error:
             raise ValueError(f"it isn't a whole pickle ({error})") from error

@@ -70,11 +70,14 @@ class Job:
         class_names: tuple[str, ...],
         featuriser: Literal["ogb", "drugood"] | None = None,
         identity: Sequence[bytes] = (),
+        counted: tuple[int, int] = (0, 0),
     ) -> Dataset:
         """The job's result, with a fingerprint of its content unless an `identity` is given.
 
         A rebuild's floating-point values differ in their last digits between machines, so it gives its source data
         as its identity. That and the recipe's version then make the fingerprint.
+
+        Where no checksum vouches for the files, `counted` is how many items they hold and how many the publisher's do.
         """
         from .store import fingerprint
 
@@ -86,7 +89,9 @@ class Job:
             mark = digest.hexdigest()[:16]
         else:
             mark = fingerprint(train, val, test)
-        facts = (FAMILY_OF[self.name].metric, recipe.provenance, recipe.source)
+        found, published = counted
+        aside = "" if found == published else f"; {found:,} items in place of the published {published:,}"
+        facts = (FAMILY_OF[self.name].metric, recipe.provenance, recipe.source + aside)
         return Dataset(self.name, train, val, test, features, class_names, *facts, mark, featuriser)
 
     def track(self, items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:

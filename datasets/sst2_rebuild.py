@@ -19,6 +19,7 @@ from .sst2 import CLASSES, degree_split
 
 TEXTS_PER_CHUNK = 512
 MOST_WORDS = 200
+_PUBLISHED_TEXTS = 68_221
 
 
 def rebuild(job: Job) -> Dataset:
@@ -30,7 +31,8 @@ def rebuild(job: Job) -> Dataset:
     cuts = np.cumsum([words[part].sum() for part in parts])[:-1]
     pieces = zip(parts, np.split(heads, cuts), np.split(x, cuts), strict=True)
     splits = [_trees(words[part], part_heads, part_x, labels[part]) for part, part_heads, part_x in pieces]
-    return job.dataset(splits, Features(WIDTH), CLASSES, identity=[msgspec.json.encode(rows)])
+    identity, counted = [msgspec.json.encode(rows)], (len(rows), _PUBLISHED_TEXTS)
+    return job.dataset(splits, Features(WIDTH), CLASSES, identity=identity, counted=counted)
 
 
 def read_texts(path: Path) -> list[tuple[Text, int]]:

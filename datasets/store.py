@@ -13,13 +13,12 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from .dataset import Dataset
+from .dataset import SPLITS, Dataset
 from .errors import GraphshiftError
 from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
 from .packed import Packed
 from .split import Split
 
-SPLITS = ("train", "val", "test")
 _FACTS = tuple(field.name for field in fields(Dataset) if field.name not in SPLITS)
 _PACKED = tuple(field.name for field in fields(Packed))
 _ROWS_AT_ONCE = 1 << 14
@@ -67,7 +66,7 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
             smiles = msgspec.json.decode((folder / file).read_bytes(), type=list[str])
         labels, envs = arrays.pop("labels"), arrays.pop("envs", None)
         splits[part] = Split(Packed(**arrays), labels, envs, smiles)
-    return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS})  # type: ignore[arg-type]
+    return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS})
 
 
 def fingerprint(train: Split, val: Split, test: Split) -> str:

@@ -23,7 +23,7 @@ class Option:
     files: raw.Files | None = None
     """Its raw files, if they are at hand."""
     folder: Path | None = None
-    """Where the build of those files belongs or, without them, the latest earlier build."""
+    """Where the build of those files belongs or, without them, the build that was used last."""
     problem: str = ""
     """Why there are no raw files."""
     blocked: bool = False

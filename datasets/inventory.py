@@ -1,0 +1,84 @@
+"""What `data list` and `data info` report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .catalog import FAMILY_OF
+from .dataset import SPLITS, Dataset
+from .errors import GraphshiftError
+from .locations import Locations
+from .manifest import DamagedDataset, verify
+from .names import imported_names
+from .survey import Option, preferred, survey
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One source of one dataset, and how far it is from use."""
+
+    name: str
+    state: str
+    provenance: str
+    source: str
+    sizes: dict[str, int] | None = None
+    """The number of graphs in each split, once it is built."""
+
+
+def inventory(data: str | Path | None = None, cache: str | Path | None = None) -> list[Entry]:
+    """Each dataset's sources that are at hand or, with none, the one that would be fetched. It builds nothing."""
+    locations = Locations.resolve(data, cache)
+    entries = []
+    for name in FAMILY_OF:
+        options = preferred(survey(name, locations), ())
+        entries += map(_entry, [option for option in options if option.at_hand] or options[:1])
+    return entries + [_stored(name, locations.imported / name, "imported", "") for name in imported_names(cache)]
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """The dataset's facts, with each split's class balance and graph sizes, as plain values."""
+    splits = {part: getattr(dataset, part) for part in SPLITS}
+    return {
+        "name": dataset.name,
+        "fingerprint": dataset.fingerprint,
+        "provenance": dataset.provenance,
+        "source": dataset.source,
+        "metric": dataset.metric,
+        "classes": list(dataset.class_names),
+        "node_features": dataset.features.node_dim,
+        "edge_features": dataset.features.edge_dim,
+        "sizes": {part: len(split) for part, split in splits.items()},
+        "splits": {
+            part: {
+                "class_counts": split.labels.bincount(minlength=dataset.num_classes).tolist(),
+                "environments": None if split.envs is None else len(split.envs.unique()),
+                "nodes": _spread(split.packed.node_ptr),
+                "arcs": _spread(split.packed.edge_ptr),
+            }
+            for part, split in splits.items()
+        },
+    }
+
+
+def _spread(ptr: Any) -> dict[str, float]:
+    counts = ptr[1:] - ptr[:-1]
+    return {"min": int(counts.min()), "mean": float(counts.mean()), "max": int(counts.max())}
+
+
+def _entry(option: Option) -> Entry:
+    recipe = option.recipe
+    if option.folder is not None and option.folder.exists():
+        return _stored(option.name, option.folder, recipe.provenance, recipe.source)
+    if option.at_hand:
+        state = "to build" if recipe.files else "to generate"
+    else:
+        state = "to download" if recipe.downloads else "missing"
+    return Entry(option.name, state, recipe.provenance, recipe.source)
+
+
+def _stored(name: str, folder: Path, provenance: str, source: str) -> Entry:
+    try:
+        manifest = verify(folder)
+    except GraphshiftError as error:
+        return Entry(name, "damaged" if isinstance(error, DamagedDataset) else "newer format", provenance, source)
+    return Entry(name, "ready", manifest.provenance, manifest.source, manifest.sizes)
