@@ -1,0 +1,61 @@
+"""What the checks found, as data and as text."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from textwrap import fill
+from typing import Literal
+
+Status = Literal["ok", "note", "skipped", "fault"]
+
+CLAIMS = {
+    "training": "it trains and predicts",
+    "gradients": "every loss term has a gradient",
+    "parameters": "every parameter gets a gradient",
+    "chance": "predictions don't depend on chance",
+    "batch-mates": "predictions don't depend on batch mates",
+    "odd-batches": "the loss is finite on edgeless graphs, one graph and one class",
+    "seed": "the same seed gives the same model",
+    "saving": "saving and loading keeps the predictions",
+    "fit": "it fits a tiny easy set",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    """A key of `CLAIMS`."""
+    status: Status
+    """A note is worth reading, but doesn't fail the method."""
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One method's findings, with one or more for each check."""
+
+    method: str
+    findings: tuple[Finding, ...]
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "fault"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+    def __str__(self) -> str:
+        lines, indent = [self.method], " " * 13
+        for check, group in groupby(self.findings, lambda finding: finding.check):
+            findings = list(group)
+            statuses = {finding.status for finding in findings}
+            status = "FAULT" if "fault" in statuses else "note" if "note" in statuses else findings[0].status
+            lines.append(f"  {status:<8} {CLAIMS[check]}")
+            lines += [
+                fill(each.message, 116, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+                for each in findings
+                if each.message
+            ]
+        count = len(self.faults)
+        lines.append(f"{self.method} has {count} fault{'s' * (count > 1)}." if count else f"{self.method} passes.")
+        return "\n".join(lines)

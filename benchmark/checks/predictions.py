@@ -1,0 +1,95 @@
+"""Checks that a prediction depends on its graph and the saved weights, and on nothing else."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ...methods import Method, Prediction
+from ..models import restore, weights_of
+from ..randomness import Stage, reseed
+from ..registry import describe_error
+from .findings import Finding
+from .subject import Subject, predicted
+
+_GRAPHS = 24
+_ROUNDING = 1e-4
+"""A change below this share of the outputs' size is taken for rounding."""
+_TIES = 2
+"""In this many graphs, rounding may have tipped a tie between two arcs' scores."""
+
+
+def chance(subject: Subject) -> Iterator[Finding]:
+    graphs = subject.sample.split.batch(np.arange(_GRAPHS)).graphs
+    first, *others = (predicted(subject.method, graphs, seed) for seed in range(4))
+    if change := next(filter(None, (_change(first, other) for other in others)), None):
+        yield Finding(
+            "chance",
+            "fault",
+            f"In evaluation mode, the same graphs gave different predictions when asked again ({change}). Sample only "
+            "`if self.training`, and pass `training=self.training` to F.dropout. `forward` must not update any state.",
+        )
+
+
+def batch_mates(subject: Subject) -> Iterator[Finding]:
+    split, method = subject.sample.split, subject.method
+    alone = [predicted(method, split.batch([position]).graphs) for position in range(_GRAPHS)]
+    changes = {}
+    for order in (np.arange(_GRAPHS), np.arange(len(split))[::-1].copy()):
+        graphs = split.batch(order).graphs
+        logits, _, scores, _ = whole = predicted(method, graphs)
+        for place in np.flatnonzero(order < _GRAPHS).tolist():
+            arcs = slice(*graphs.edge_ptr[place : place + 2].tolist())
+            part = Prediction(logits[place : place + 1], edge_scores=None if scores is None else scores[arcs])
+            if change := _change(alone[order[place]], part, whole):
+                changes[order[place]] = change
+    if len(changes) > _TIES:
+        yield Finding(
+            "batch-mates",
+            "fault",
+            f"{len(changes)} of {_GRAPHS} graphs were predicted differently alone and in a batch "
+            f"({next(iter(changes.values()))}). Look in `forward` for a mean, softmax, top-k or normalisation over the "
+            "whole batch, and take it within each graph (`graphs.node_graph` and `graphs.edge_graph` say which).",
+        )
+    elif changes:
+        message = f"{len(changes)} of {_GRAPHS} graphs changed with their batch, as a tie in a top-k may cause."
+        yield Finding("batch-mates", "note", f"{message} `top_arcs` breaks ties alike in every batch.")
+
+
+def saving(subject: Subject) -> Iterator[Finding]:
+    """As `predict` does it: a new instance, from other random draws and without `prepare`, takes the saved weights."""
+    method, graphs = subject.method, subject.sample.split.batch(np.arange(_GRAPHS)).graphs
+    advice = (
+        "All that `forward` reads must be made in `__init__` as a parameter, a buffer (`register_buffer`) or a "
+        "submodule (`nn.ModuleList`, not a list). `prepare` isn't run for a loaded model."
+    )
+    try:
+        reseed(1, Stage.START)
+        loaded = type(method)(method.config, method.task)
+        restore(loaded, safetensors.torch.load(safetensors.torch.save(weights_of(method))))
+        change = _change(predicted(method, graphs), predicted(loaded, graphs))
+    except Exception as error:
+        yield Finding("saving", "fault", f"A loaded copy fails: {describe_error(error)}. {advice}")
+        return
+    if change:
+        yield Finding("saving", "fault", f"A loaded copy predicts differently ({change}). {advice}")
+
+
+def differing_weight(first: Method, second: Method) -> str | None:
+    """The name of a parameter or buffer that differs."""
+    one, other = first.state_dict(), second.state_dict()
+    tensors = (name for name, value in one.items() if isinstance(value, Tensor))
+    return next((name for name in tensors if name not in other or not torch.equal(one[name], other[name])), None)
+
+
+def _change(first: Prediction, second: Prediction, scale: Prediction | None = None) -> str | None:
+    for name in ("logits", "edge_scores"):
+        one, other, size = (getattr(each, name) for each in (first, second, scale or first))
+        if one is None or other is None:
+            continue
+        gap = float((one.double() - other.double()).abs().max())
+        if gap > _ROUNDING * float(size.double().abs().max()):
+            return f"{name} moved by {gap:.2g}"
+    return None

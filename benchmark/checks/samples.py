@@ -1,0 +1,76 @@
+"""The made-up graphs that the checks train on, in the two forms that the datasets take."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ...datasets import Batch, Features, Split
+from ...datasets.arcs import both_ways
+from ...datasets.packed import pack
+from ...methods.nn import Backbone
+from ...methods.task import Architecture, Task
+
+GRAPHS = 96
+_KINDS = 12
+"""Each graph's nodes are of one kind, and each class has several kinds, so an untrained network can't be lucky."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    task: Task
+    split: Split
+
+
+def motif_like(label_noise: float = 0.0) -> Sample:
+    """Three classes, float features and one-way edges. Both the features and the shape give the class away."""
+    rng = np.random.default_rng(0)
+    kinds, sizes, arcs = _shapes(rng, 3)
+    x = np.eye(_KINDS)[kinds.repeat(sizes)] + rng.normal(0, 0.1, (sizes.sum(), _KINDS))
+    packed = pack(x.astype(np.float32), *np.concatenate(arcs).T, sizes, [len(each) for each in arcs])
+    backbone = Backbone("gin", layers=2, width=32)
+    task = Task(Features(_KINDS, symmetric=False), 3, Architecture(backbone, backbone), has_envs=True)
+    return Sample("motif-like graphs", task, Split(packed, _labels(rng, kinds, 3, label_noise), _envs(rng, 2)))
+
+
+def molecule_like(label_noise: float) -> Sample:
+    """Two classes, integer features on nodes and edges, edges both ways, and several environments."""
+    rng = np.random.default_rng(1)
+    kinds, sizes, edges = _shapes(rng, 2)
+    # Many values in the second column make equal arcs rare, and with them ties among a method's scores.
+    x = np.stack([kinds.repeat(sizes), rng.integers(50, size=sizes.sum())], axis=1)
+    bonds = rng.integers(4, size=(sum(map(len, edges)), 2)).repeat(2, axis=0)
+    packed = pack(x, *both_ways(np.concatenate(edges)).T, sizes, [2 * len(each) for each in edges], bonds)
+    backbone = Backbone("gin", layers=2, width=32, dropout=0.1, virtual_node=True)
+    task = Task(Features(2, 2, (_KINDS, 50), (4, 4)), 2, Architecture(backbone, backbone), has_envs=True, num_envs=4)
+    return Sample("molecule-like graphs", task, Split(packed, _labels(rng, kinds, 2, label_noise), _envs(rng, 4)))
+
+
+def _shapes(rng: np.random.Generator, classes: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """In class c, each node is joined to the c + 1 nodes after it."""
+    kinds, sizes = np.arange(GRAPHS) % _KINDS, rng.integers(9, 15, GRAPHS)
+    edges = [
+        np.array([(u, v) for u in range(size) for v in range(u + 1, min(size, u + 2 + kind % classes))])
+        for kind, size in zip(kinds, sizes, strict=True)
+    ]
+    return kinds, sizes, edges
+
+
+def _labels(rng: np.random.Generator, kinds: np.ndarray, classes: int, noise: float) -> np.ndarray:
+    return (kinds + (rng.random(GRAPHS) < noise)) % classes
+
+
+def _envs(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.permutation(GRAPHS) % count
+
+
+def without_edges(batch: Batch, positions: list[int]) -> Batch:
+    """The batch with no arcs in the graphs at these positions."""
+    graphs, bare = batch.graphs, torch.zeros(batch.graphs.num_graphs, dtype=torch.bool)
+    bare[positions] = True
+    kept = ~bare[graphs.edge_graph]
+    edge_ptr = torch.nn.functional.pad(graphs.edge_ptr.diff().masked_fill(bare, 0).cumsum(0), (1, 0))
+    kind = None if graphs.edge_kind is None else graphs.edge_kind[kept]
+    cut = replace(graphs, src=graphs.src[kept], dst=graphs.dst[kept], edge_ptr=edge_ptr, edge_kind=kind)
+    return replace(batch, graphs=cut)

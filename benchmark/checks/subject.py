@@ -1,0 +1,96 @@
+"""A method after a short training by the real trainer, ready to be questioned."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...datasets import Batch, Graphs, GraphshiftError, Split
+from ...methods import Fit, Method, Prediction, Task
+from ..protocol import Schedule
+from ..randomness import Stage, reseed
+from ..training import train
+from .samples import Sample
+
+BATCH = 16
+LAST_EPOCH = 399
+"""No protocol trains for longer, so any warm-up must be over by then."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    method: Method
+    sample: Sample
+    prepared: Split
+    """The training set as `prepare` left it."""
+    accuracy: float
+    """The best of any epoch, on the graphs that it trained on."""
+
+    def batch(self, seed: int, size: int = BATCH) -> Batch:
+        return self.prepared.batch(np.random.default_rng(seed).permutation(len(self.prepared))[:size])
+
+    def terms(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        """The loss as in training, with the same random draws at every call."""
+        reseed(0, Stage.EPOCH, epoch)
+        self.method.train()
+        for module in self.method.modules():
+            # The trainer keeps an assistant from `fit` in evaluation mode.
+            if isinstance(module, Method) and not any(each.requires_grad for each in module.parameters()):
+                module.eval()
+        return {name: torch.as_tensor(term).reshape(()) for name, term in self.method.loss(batch, epoch).items()}
+
+    def gradient(self, term: Tensor) -> dict[str, Tensor]:
+        """For each parameter that the term reaches."""
+        trained = {name: each for name, each in self.method.named_parameters() if each.requires_grad}
+        if not term.requires_grad:
+            return {}
+        found = torch.autograd.grad(term, list(trained.values()), retain_graph=True, allow_unused=True)
+        return {name: each.to_dense() for name, each in zip(trained, found, strict=True) if each is not None}
+
+
+def trained(cls: type[Method], config: Any, sample: Sample, epochs: int, lr: float = 5e-3) -> Subject:
+    prepared: list[Split] = []
+
+    def make(config: Any, task: Task) -> Method:
+        """An instance that tells what its `prepare` returned, and is then an ordinary one."""
+        method = cls(config, task)
+
+        def prepare(split: Split, fit: Fit) -> Split | None:
+            del method.prepare
+            result = method.prepare(split, fit)
+            prepared.append(split if result is None else result)
+            return result
+
+        method.prepare = prepare  # type: ignore[method-assign,assignment]
+        return method
+
+    make.__name__ = cls.__name__
+    schedule = Schedule(batch_size=BATCH, lr=lr, epochs=epochs, min_epochs=epochs)
+    split = sample.split
+    result = train(cast(type[Method], make), config, sample.task, split, split, schedule, "accuracy", 0, cap=epochs)
+    return Subject(result.method, sample, prepared[0], result.val)
+
+
+@torch.no_grad()
+def predicted(method: Method, graphs: Graphs, seed: int = 0) -> Prediction:
+    """The prediction as at test time, with its shapes checked."""
+    reseed(seed, Stage.SCORING)
+    method.eval()
+    prediction = method(graphs)
+    if not isinstance(prediction, Prediction):
+        raise GraphshiftError(f"forward must return a Prediction, not a {type(prediction).__name__}.")
+    shapes = {
+        "logits": ("graphs x classes", (graphs.num_graphs, method.task.num_classes)),
+        "edge_scores": ("one per arc", (graphs.num_edges,)),
+        "edge_chosen": ("one per arc", (graphs.num_edges,)),
+    }
+    for name, (meaning, shape) in shapes.items():
+        if (values := getattr(prediction, name)) is None:
+            continue
+        if values.shape != shape:
+            raise GraphshiftError(f"forward's {name} must have the shape {shape}, {meaning}, not {(*values.shape,)}.")
+        if not values.isfinite().all():
+            raise GraphshiftError(f"forward's {name} aren't finite.")
+    return prediction

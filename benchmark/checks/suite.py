@@ -1,0 +1,148 @@
+"""The checks in order."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ...datasets import GraphshiftError
+from ...methods import Method
+from ...methods.nn.dispatch import plain_only
+from ...methods.settings import configure
+from .. import randomness
+from ..evaluation import Diverged
+from ..registry import describe_error, resolve
+from . import losses, predictions, samples
+from .findings import CLAIMS, CheckResult, Finding
+from .subject import LAST_EPOCH, Subject, predicted, trained
+
+# With some labels wrong, an assistant makes mistakes and no term is zero because the task is solved.
+_LABEL_NOISE = 0.25
+_SHORT = 2
+_FIT = ((12, 5e-3), (60, 2e-3))
+"""Epochs and learning rate. A method gets the second, longer try only if it fails the first."""
+_FIT_ACCURACY = 90
+
+
+def check(method: str | type[Method], settings: Mapping[str, Any] | None = None) -> list[CheckResult]:
+    """Check a class, or each method that a name such as "./mine.py" stands for.
+
+    `settings` are named as "weight" or "mine.weight". GraphshiftError means that a method can't be loaded or set up.
+    """
+    classes = (
+        {ref.name: ref.load() for ref in resolve(method)} if isinstance(method, str) else {method.__name__: method}
+    )
+    values: dict[str, dict[str, Any]] = {name: {} for name in classes}
+    for key, value in (settings or {}).items():
+        owner, _, setting = key.rpartition(".")
+        owners = [name for name in classes if owner.lower() in ("", name.lower())]
+        if not owners:
+            raise GraphshiftError(f"The setting '{key}' is for '{owner}', but {' and '.join(classes)} is checked.")
+        for name in owners:
+            values[name][setting] = value
+    configs = {name: configure(cls.Config, values[name], name) for name, cls in classes.items()}
+    results = []
+    # Plain torch gives the kernels' results without the wait for their first compilation.
+    with randomness.kept(torch.device("cpu")), plain_only(), torch.enable_grad(), warnings.catch_warnings():
+        # Torch warns of the very things that the odd batches provoke.
+        warnings.simplefilter("ignore", UserWarning)
+        for name, cls in classes.items():
+            switched_off = any(getattr(configs[name], setting) == 0 for setting in values[name])
+            results.append(CheckResult(name, _arranged(_findings(cls, configs[name], switched_off))))
+    return results
+
+
+def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Finding]:
+    try:
+        subjects = [_short(cls, config, samples.motif_like(_LABEL_NOISE))]
+    except Exception as error:
+        yield Finding("training", "fault", describe_error(error))
+        yield from (Finding(name, "skipped") for name in CLAIMS if name != "training")
+        return
+    yield from _guarded("seed", _repeats(subjects[0]))
+    molecules = samples.molecule_like(_LABEL_NOISE)
+    try:
+        subjects.append(_short(cls, config, molecules))
+    except Exception as error:
+        # A method may be meant for float features only, and still be sound.
+        status = "fault" if isinstance(error, Diverged) else "note"
+        form = "two classes, and integer categories as features, like Molhiv"
+        yield Finding("training", status, f"It fails on {molecules.title} ({form}): {describe_error(error)}")  # type: ignore[arg-type]
+    fitted: list[Subject] = []
+    yield from _guarded("fit", _fits(cls, config, fitted))
+
+    # A fitted model has its BatchNorm statistics and its own state furthest from where they began.
+    for subject in (*(fitted or subjects[:1]), *subjects[1:]):
+        if random := list(_guarded("chance", predictions.chance(subject), subject)):
+            yield from (*random, Finding("batch-mates", "skipped"), Finding("saving", "skipped"))
+            break
+        yield from _guarded("batch-mates", predictions.batch_mates(subject), subject)
+        yield from predictions.saving(subject)
+    # These come last, since a loss may change the model's buffers.
+    yield from _guarded("gradients", losses.gradients([*subjects, *fitted], switched_off))
+    for subject in subjects:
+        if faults := list(_guarded("odd-batches", losses.odd_batches(subject), subject)):
+            yield from faults
+            break
+
+
+def _short(cls: type[Method], config: Any, sample: samples.Sample) -> Subject:
+    subject = trained(cls, config, sample, _SHORT)
+    predicted(subject.method, sample.split.batch(range(8)).graphs)
+    return subject
+
+
+def _guarded(name: str, findings: Iterable[Finding], subject: Subject | None = None) -> Iterator[Finding]:
+    """The method's own error is a fault of the check that provoked it."""
+    where = f"With {subject.sample.title}: " if subject and subject.sample.task.features.node_categories else ""
+    try:
+        yield from (replace(each, message=where + each.message) for each in findings)
+    except Exception as error:
+        yield Finding(name, "fault", f"{where}It failed during this check: {describe_error(error)}")
+
+
+def _repeats(first: Subject) -> Iterator[Finding]:
+    second = _short(type(first.method), first.method.config, first.sample)
+    differs = predictions.differing_weight(first.method, second.method)
+    if differs is None:
+        # Two short trainings don't reach what follows a warm-up.
+        one, other = (each.terms(first.batch(0), LAST_EPOCH) for each in (first, second))
+        differs = next((name for name in one if not torch.allclose(one[name], other[name], 0, 0, equal_nan=True)), None)
+    if differs is not None:
+        yield Finding(
+            "seed",
+            "fault",
+            f"Two trainings with one seed differ in '{differs}'. The trainer seeds the global generators of torch, "
+            "NumPy and Python. Look for an unseeded generator of your own, such as np.random.default_rng(), for the "
+            "clock, or for state kept in a class or module.",
+        )
+
+
+def _fits(cls: type[Method], config: Any, fitted: list[Subject]) -> Iterator[Finding]:
+    best = 0.0
+    for epochs, lr in _FIT:
+        subject = trained(cls, config, samples.motif_like(), epochs, lr)
+        fitted[:], best = [subject], max(best, subject.accuracy)
+        if best >= _FIT_ACCURACY:
+            return
+    yield Finding(
+        "fit",
+        "fault",
+        f"In {epochs} epochs on {samples.GRAPHS} graphs whose every node shows the class, its best accuracy on those "
+        f"same graphs was {best:.0f}%. It needs {_FIT_ACCURACY}%, and guessing gives 33%. Look for a wrong sign, a "
+        "penalty that swamps the risk, or a `forward` that doesn't use what `loss` trains.",
+    )
+
+
+def _arranged(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """In the order of CLAIMS. Where a check is repeated on a second sample, its first fault says it all."""
+    found = list(dict.fromkeys(findings))
+    arranged = []
+    for name in CLAIMS:
+        own = [each for each in found if each.check == name]
+        if name in ("batch-mates", "saving"):
+            own = [each for each in own if each.status == "fault"][:1] or own[:1]
+        arranged += own or [Finding(name, "ok")]
+    return tuple(arranged)

@@ -1,0 +1,157 @@
+"""A saved model: one safetensors file with the weights, and a JSON description of how to rebuild the method.
+
+The file holds no code, and nothing that it names is imported unless it is a built-in or an installed method.
+"""
+
+import hashlib
+import warnings
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ..datasets import Dataset, GraphshiftError
+from ..methods.base import Method
+from ..methods.catalog import BUILT_IN
+from ..methods.settings import configure
+from ..methods.task import Task
+from .folder import write_atomically
+from .records import Recipe
+from .registry import ENTRY_POINTS, MethodRef, describe_error, resolve
+
+FORMAT = 1
+_KEY = "graphshift"
+
+
+class MethodChangedWarning(UserWarning):
+    """The method's code isn't the version that trained the model."""
+
+
+class Description(msgspec.Struct, frozen=True, kw_only=True):
+    """All that a saved model holds beside its weights."""
+
+    format: int = FORMAT
+    method: str
+    spec: str
+    """Where the method was when it was trained. Followed only to a built-in or an installed method."""
+    version: str
+    settings: dict[str, Any]
+    task: Task
+    edge_weights: bool
+    class_names: tuple[str, ...]
+    featuriser: Literal["ogb", "drugood"] | None
+    dataset: str
+    fingerprint: str
+    protocol: str
+    seed: int
+    checksum: str
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed: int, dataset: Dataset) -> None:
+    weights = weights_of(method)
+    description = Description(
+        method=ref.name,
+        spec=ref.portable_spec or ref.spec,
+        version=recipe.method_version,
+        settings=recipe.settings,
+        task=method.task,
+        edge_weights=dataset.train.packed.edge_weight is not None,
+        class_names=dataset.class_names,
+        featuriser=dataset.featuriser,
+        dataset=dataset.name,
+        fingerprint=dataset.fingerprint,
+        protocol=recipe.protocol,
+        seed=seed,
+        checksum=_checksum(weights),
+    )
+    write_atomically(path, safetensors.torch.save(weights, {_KEY: msgspec.json.encode(description).decode()}))
+
+
+def weights_of(method: Method) -> dict[str, Tensor]:
+    """Separate copies, since safetensors refuses tensors that share memory, as tied weights do."""
+    state = method.state_dict()
+    return {name: value.detach().cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}
+
+
+def restore(method: Method, weights: dict[str, Tensor]) -> None:
+    """Load a new instance's weights. Saved ones that it lacks, such as an assistant's, came from `prepare`."""
+    missing = method.load_state_dict(weights, strict=False).missing_keys
+    if missing:
+        raise GraphshiftError(f"No weights were saved for {', '.join(missing[:5])}.")
+
+
+def load_model(path: Path, method: str | None = None) -> tuple[Method, Description]:
+    """The model in evaluation mode, on the CPU. `method` says where a plug-in's code is."""
+    weights, description = _read(path)
+    ref = _find_method(path, description, method)
+    changed = (
+        f"{path.name} was trained with version {description.version} of {description.method}, and this is version "
+        f"{ref.version}."
+    )
+    cls = ref.load()
+    try:
+        # Making a network draws random weights, which shouldn't move the caller's generator.
+        with torch.random.fork_rng(devices=[]):
+            model = cls(configure(cls.Config, description.settings, ref.name), description.task)
+        restore(model, weights)
+    except Exception as error:
+        cause = f" {changed}" if ref.version != description.version else ""
+        raise GraphshiftError(f"The model in {path} doesn't fit {ref.name}.{cause}\n{describe_error(error)}") from None
+    if ref.version != description.version:
+        message = f"{changed} The weights fit, but predictions will differ if the method's `forward` has changed."
+        warnings.warn(message, MethodChangedWarning, stacklevel=3)
+    return model.eval(), description
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], Description]:
+    if not path.is_file():
+        raise GraphshiftError(f"There is no model file at {path}. `run --save-models` writes them to OUT/models.")
+    try:
+        with safe_open(path, framework="pt") as file:
+            text = (file.metadata() or {}).get(_KEY)
+            if text is None:
+                raise GraphshiftError(f"{path} holds weights, but `run --save-models` didn't write it.")
+            found = msgspec.json.decode(text, type=_Format).format
+            if found > FORMAT:
+                raise GraphshiftError(
+                    f"{path} has model format {found}, and this graphshift reads formats up to {FORMAT}. "
+                    "Upgrade graphshift."
+                )
+            weights, description = file.get_tensors(), msgspec.json.decode(text, type=Description)
+    except (SafetensorError, msgspec.DecodeError, OSError) as error:
+        raise GraphshiftError(f"{path} is not a saved model, or is cut short ({error}).") from None
+    if _checksum(weights) != description.checksum:
+        raise GraphshiftError(f"{path} is damaged: its weights have changed since it was written.")
+    return weights, description
+
+
+def _find_method(path: Path, description: Description, method: str | None) -> MethodRef:
+    installed = {f"{point.module}:{point.attr or description.method}" for point in entry_points(group=ENTRY_POINTS)}
+    if method is None and description.spec not in {*BUILT_IN, *installed}:
+        raise GraphshiftError(
+            f"{path.name} was trained with the plug-in {description.method}, and a saved model holds no code. If you "
+            f"trust that code, say where it is with --method. It was at {description.spec!r}."
+        )
+    refs = resolve(method or description.spec)
+    named = [ref for ref in refs if ref.name == description.method]
+    if not named:
+        found = ", ".join(ref.name for ref in refs)
+        raise GraphshiftError(f"{path.name} was trained with {description.method}, but {method} is {found}.")
+    return named[0]
+
+
+def _checksum(weights: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(weights.items()):
+        digest.update(name.encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,34 @@
+"""How large an input may be. docs/own-data.md states each limit."""
+
+from pathlib import Path
+
+from ..errors import GraphshiftError
+
+TABLE_BYTES = 500 * 10**6
+GRAPH_FILE_BYTES = 4000 * 10**6
+ROWS = 1_000_000
+SMILES_LENGTH = 10_000
+ATOMS = 1_000
+NODES = 100_000
+ARCS = 2_000_000
+CATEGORIES = 10_000
+CLASSES = 1_000
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """The start of a user's file, which tells its kind."""
+    try:
+        with path.open("rb") as stream:
+            return stream.read(count)
+    except OSError as error:
+        raise GraphshiftError(f"Can't read {path}: {error.strerror}.") from None
+
+
+def refuse_bytes(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise GraphshiftError(f"{path} is over the limit of {limit / 10**6:,.0f} MB. Use a part of it.")
+
+
+def refuse_rows(source: Path | str, count: int, unit: str) -> None:
+    if count > ROWS:
+        raise GraphshiftError(f"{source} is over the limit of {ROWS:,} {unit}. Use a part of it.")
