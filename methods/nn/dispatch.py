@@ -56,7 +56,7 @@ class _Compiled(torch.autograd.Function):
         return torch.from_numpy(out)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # Reading the saved tensors makes autograd check that none was changed in place.
         tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[:-1]
         if torch.is_grad_enabled():

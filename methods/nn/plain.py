@@ -60,7 +60,7 @@ def _activate(y: Tensor, relu: bool, drop: Dropout | None) -> Tensor:
 
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:
-    return F.embedding(rows, table).sum(1)
+    return table[rows].sum(1)
 
 
 def aggregate(

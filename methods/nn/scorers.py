@@ -34,7 +34,7 @@ class PairScorer(nn.Module):
         self.bias = None if linear else _uniform(1, fan_in=hidden)
 
     def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
-        if self.weight is None:
+        if self.weight is None or self.bias is None:
             return ops.arc_sum(self.ends(nodes), graphs)[:, 0] + self.shift
         return ops.arc_score(self.ends(nodes), self.shift, self.weight, graphs) + self.bias
 

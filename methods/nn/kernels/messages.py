@@ -59,7 +59,7 @@ def _aggregate(
 def _aggregate_back(
     h: Array, scale: Array, table: Array, own: float, src: Array, dst: Array, kind: Array, lowest: float,
     gradient: Array, d_h: Array, d_scale: Array, d_table: Array,
-) -> float:  # fmt: skip
+) -> F32:  # fmt: skip
     flat, flat_gradient, flat_d_h = h.ravel(), gradient.ravel(), d_h.ravel()
     d_own = F32(0)
     for i in range(flat.size):

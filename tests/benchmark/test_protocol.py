@@ -1,0 +1,44 @@
+import msgspec
+import pytest
+
+from graphshift.benchmark.protocol import PROTOCOLS, load_protocol
+from graphshift.datasets import GraphshiftError
+from graphshift.datasets.catalog import FAMILIES, FAMILY_OF
+from graphshift.methods.catalog import built_in
+from graphshift.methods.settings import configure
+from graphshift.methods.task import Architecture
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+def test_every_table_names_a_dataset_and_every_value_is_valid(name):
+    protocol = load_protocol(name)
+    assert set(protocol.layers[-1]) <= {"all", "drugood", "imported", *FAMILIES, *FAMILY_OF}
+    for dataset in [*FAMILY_OF, "my-own"]:
+        setup = protocol.setup(dataset)
+        assert (setup.schedule.subset is not None) == (name == "quick")
+        assert msgspec.convert(setup.architecture, Architecture).generator.layers >= 2
+        for method, values in setup.methods.items():
+            configure(built_in(method).Config, values, method)
+
+
+def test_a_variant_adds_to_its_family_and_a_protocol_to_the_one_it_extends():
+    paper, laptop = load_protocol("paper"), load_protocol("laptop")
+    assert paper.setup("tpg-0.8-0.9").settings("gala") == {"mode": "soft", "warmup": 10, "alpha": 0.5, "upsample": 4}
+    assert laptop.setup("tpg-0.8-0.9") == paper.setup("tpg-0.8-0.9")
+    assert laptop.setup("ec50-size").architecture["generator"] == {
+        "kind": "gin",
+        "layers": 4,
+        "width": 64,
+        "dropout": 0.5,
+    }
+
+
+def test_the_stand_in_takes_ki_settings_but_its_own_source():
+    ki, stand_in = (load_protocol("paper").setup(name) for name in ("ki-scaffold", "ki-standin-scaffold"))
+    assert stand_in.methods == ki.methods
+    assert (ki.sources[0], stand_in.sources) == ("official", ("stand-in",))
+
+
+def test_an_unknown_protocol_suggests_the_nearest():
+    with pytest.raises(GraphshiftError, match="Did you mean 'laptop'"):
+        load_protocol("lapto")

@@ -1,0 +1,143 @@
+"""Each layer against dgl.ops or PyTorch Geometric."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+from torch_geometric import nn as pyg
+
+from graphshift.datasets import Features
+from graphshift.datasets.dgl_import import dgl
+from graphshift.methods.nn import GNN, Adam, Backbone, NormalisedScorer, PairScorer, kmeans, layers, pool
+from graphshift.methods.nn.embedding import Categories, EdgeTable
+
+PLAIN = {"norm": False, "relu": False, "dropout": 0.0}
+
+
+@pytest.fixture
+def graphs(batch):
+    return batch.graphs
+
+
+@pytest.fixture
+def h(graphs):
+    return torch.randn(graphs.num_nodes, 4)
+
+
+@pytest.fixture
+def mask(graphs):
+    return torch.rand(graphs.num_edges)
+
+
+def arcs(graphs):
+    return torch.stack([graphs.src, graphs.dst])
+
+
+def edge_vectors(layer, graphs):
+    return graphs.edge_feat @ layer.edges.embed.weight + layer.edges.embed.bias
+
+
+def test_gin_equals_gine(graphs, h, mask):
+    layer = layers.GINLayer(4, 6, EdgeTable(Features(3, 2), 4, False), **PLAIN)
+    layer.own.data.fill_(1.3)
+    mlp = torch.nn.Sequential(layer.hidden, layer.out)
+    reference = pyg.GINEConv(torch.nn.Identity(), eps=0.3)
+    assert_close(layer(h, graphs, None), mlp(reference(h, arcs(graphs), edge_vectors(layer, graphs))))
+    messages = dgl.ops.u_add_e(graphs.dgl, h, edge_vectors(layer, graphs)).relu() * mask[:, None]
+    assert_close(layer(h, graphs, mask), mlp(1.3 * h + dgl.ops.copy_e_sum(graphs.dgl, messages)))
+
+
+def test_gcn_equals_dgl_ops(graphs, h, mask):
+    layer = layers.GCNLayer(4, 6, EdgeTable(Features(3, 2), 6, False), **PLAIN)
+    g, x = graphs.dgl, h @ layer.linear.weight + layer.linear.bias
+    degree = g.out_degrees()[:, None] + 1.0
+    messages = dgl.ops.u_add_e(g, x, edge_vectors(layer, graphs)).relu() / dgl.ops.u_mul_v(g, degree, degree).sqrt()
+    expected = dgl.ops.copy_e_sum(g, messages * mask[:, None]) + (x + layer.root).relu() / degree
+    assert_close(layer(h, graphs, mask), expected)
+
+
+def test_leconv_equals_pyg(graphs, h, mask):
+    layer, reference = layers.LEConvLayer(4, 6, **PLAIN), pyg.LEConv(4, 6)
+    blocks = [reference.lin3.weight.T, reference.lin1.weight.T, -reference.lin2.weight.T, reference.lin1.bias[None]]
+    layer.out.weight.data, layer.out.bias.data = torch.cat(blocks), reference.lin3.bias
+    assert_close(layer(h, graphs, mask), reference(h, arcs(graphs), graphs.edge_weight * mask))
+
+
+def test_graphconv_equals_pyg(graphs, h, mask):
+    layer, reference = layers.GraphConvLayer(4, 6, **PLAIN), pyg.GraphConv(4, 6)
+    layer.out.weight.data = torch.cat([reference.lin_root.weight.T, reference.lin_rel.weight.T])
+    layer.out.bias.data = reference.lin_rel.bias
+    assert_close(layer(h, graphs, mask), reference(h, arcs(graphs), graphs.edge_weight * mask))
+
+
+def test_arma_equals_pyg_and_keeps_the_mask_out_of_degrees(graphs, h, mask):
+    layer, reference = layers.ARMALayer(4, 6, **PLAIN), pyg.ARMAConv(4, 6)
+    layer.out.weight.data = torch.cat([reference.root_weight[0, 0], reference.init_weight[0]])
+    reference.bias.data = layer.out.bias.view(1, 1, 1, -1)
+    assert_close(layer(h, graphs, None), reference(h, arcs(graphs), graphs.edge_weight))
+    reference.register_message_forward_hook(lambda module, inputs, message: message * mask[:, None])
+    assert_close(layer(h, graphs, mask), reference(h, arcs(graphs), graphs.edge_weight))
+
+
+@pytest.mark.parametrize("kind", ["sum", "mean", "max"])
+def test_pooling_equals_dgl_readout(graphs, h, kind):
+    graphs.dgl.ndata["h"] = h
+    assert_close(pool(h, graphs, kind), dgl.readout_nodes(graphs.dgl, "h", op=kind))
+
+
+def test_virtual_node_follows_its_formula(graphs, mask):
+    gnn = GNN(Backbone("gin", 3, 4, virtual_node=True), Features(3, 2))
+    gnn.virtual_node.start.data.normal_()
+    h, state = gnn.input_map(graphs.x), gnn.virtual_node.start.repeat(graphs.num_graphs, 1)
+    for depth, layer in enumerate(gnn.layers):
+        inputs = h + dgl.broadcast_nodes(graphs.dgl, state)
+        h = layer(inputs, graphs, mask)
+        if depth < 2:
+            state = gnn.virtual_node.updates[depth](state + pyg.global_add_pool(inputs, graphs.node_graph))
+    assert_close(gnn(graphs, mask), h, rtol=1e-4, atol=1e-4)
+    assert (h < 0).any()  # no ReLU after the last layer
+
+
+def test_categories_sum_one_table_per_column():
+    embed = Categories((3, 2), 4)
+    assert_close(embed(torch.tensor([[2, 0], [0, 1]])), embed.table[[2, 0]] + embed.table[[3, 4]])
+    with pytest.raises(ValueError, match="outside its categories"):
+        embed(torch.tensor([[3, 0]]))
+
+
+def on_pairs(scorer, h, graphs):
+    return torch.cat([h[graphs.src], h[graphs.dst]], 1) @ torch.cat(scorer.ends.weight.chunk(2, 1))
+
+
+def test_pair_scorers_equal_layers_on_joined_ends(graphs, h):
+    mlp, linear = PairScorer(4), PairScorer(4, linear=True)
+    assert_close(mlp(h, graphs), (on_pairs(mlp, h, graphs) + mlp.shift).relu() @ mlp.weight + mlp.bias)
+    assert_close(linear(h, graphs), on_pairs(linear, h, graphs)[:, 0] + linear.shift)
+
+
+def test_normalised_scorer_equals_pyg_instance_norm(graphs, h):
+    scorer = NormalisedScorer(4, dropout=0.0)
+    hidden = pyg.InstanceNorm(16)(on_pairs(scorer, h, graphs), graphs.edge_graph).relu()
+    hidden = pyg.InstanceNorm(4)(hidden @ scorer.hidden.weight, graphs.edge_graph).relu()
+    assert_close(scorer(h, graphs), scorer.out(hidden)[:, 0])
+
+
+def test_kmeans_ends_at_a_fixed_point_of_cosine_distance():
+    points = torch.randn(60, 3)
+    clusters = kmeans(points, 3, iterations=100)
+    centres = torch.stack([points[clusters == cluster].mean(0) for cluster in range(3)])
+    assert torch.equal(F.cosine_similarity(points[:, None], centres, dim=2).argmax(1), clusters)
+    assert sorted(kmeans(points[:2], 5, iterations=3).tolist()) == [0, 1]
+
+
+def test_adam_equals_torch_and_resumes_from_its_state():
+    ours, theirs = ([torch.ones(3, requires_grad=True), torch.ones(2, requires_grad=True)] for _ in range(2))
+    optimiser, reference = Adam(ours, 0.1, weight_decay=0.01), torch.optim.Adam(theirs, 0.1, weight_decay=0.01)
+    for step in range(6):
+        for parameters, each in ((ours, optimiser), (theirs, reference)):
+            each.zero_grad()
+            sum(p.sin().sum() for p in parameters[: 1 + step % 2]).backward()  # one has no gradient at times
+            each.step()
+        state, optimiser = optimiser.state_dict(), Adam(ours, 0.1, weight_decay=0.01)
+        optimiser.load_state_dict(state)
+    assert_close(ours, theirs)

@@ -1,0 +1,114 @@
+"""What holds for every built-in method, on every backbone."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from graphshift.methods.catalog import BUILT_IN
+from graphshift.methods.nn.dispatch import plain_only
+
+METHODS = [
+    *((name, {}) for name in BUILT_IN),
+    ("ciga", {"variant": "v2"}),
+    ("ciga", {"variant": "v2", "mode": "soft"}),
+    ("gil", {"gradients": "all"}),
+    ("dlg", {"candidates": "all", "sample": "hard", "classifier_input": "feat", "shared_mlp": True}),
+]
+TASKS = [
+    {"kind": "gin", "virtual_node": True, "dropout": 0.2},
+    {"kind": "gcn", "reads": "feat", "pool": "sum"},
+    {"kind": "leconv", "reads": "feat", "norm": False},
+    {"kind": "graphconv", "reads": "feat", "pool": "max", "last_relu": True},
+    {"kind": "arma", "reads": "feat", "norm": False, "input_map": False},
+]
+every_method = pytest.mark.parametrize(("name", "settings"), METHODS, ids=str)
+every_backbone = pytest.mark.parametrize("task", TASKS, ids=lambda task: task["kind"])
+
+
+@every_method
+@every_backbone
+def test_a_prediction_does_not_depend_on_batch_mates(make, name, settings, task):
+    split = make.split([5, 1, 8, 2, 7, 6])
+    method = make.method(name, split, make.task(**task), **settings)
+    together, alone = method.predict(split), method.predict(split, batch_size=1)
+    assert together.logits.shape == (6, 3)
+    assert_close(together, alone)
+    if together.edge_scores is not None:
+        assert together.edge_scores.shape == (split.packed.edge_ptr[-1],)
+
+
+@every_method
+@every_backbone
+def test_awkward_batches_have_finite_losses_and_gradients(make, name, settings, task):
+    split = make.split([1, 1, 1, 6, 5, 7, 4])
+    method = make.method(name, split, make.task(**task), **settings)
+    edgeless, one_node, one_graph, one_class = [0, 1, 2], [0], [4], [0, 3, 6]
+    for positions in (edgeless, one_node, one_graph, one_class):
+        total = sum(method.loss(split.batch(positions), 5).values())
+        assert total.isfinite()
+        assert make.gradient(total, method).isfinite().all()
+    assert method.predict(split).logits.isfinite().all()
+
+
+@every_method
+@every_backbone
+def test_the_plain_path_trains_alike(make, train, batch, name, settings, task):
+    def step():
+        method = make.method(name, train, make.task(**task), **settings)
+        terms = method.loss(batch, 5)
+        return terms, make.gradient(sum(terms.values()), method), method.state_dict()
+
+    found = step()
+    with plain_only():
+        assert_close(found, step(), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "term", "moved"),
+    [
+        ("irm", {}, "penalty", "encoder head"),
+        ("vrex", {}, "variance", "encoder head"),
+        ("dir", {}, "risk", "generator scorer classifier head"),
+        ("dir", {}, "intervened", "generator scorer classifier head"),
+        ("dir", {}, "variance", "generator scorer classifier head"),
+        ("dir", {}, "spurious", "spurious_head"),
+        ("gil", {}, "risk", "generator classifier head"),
+        ("gil", {}, "penalty", "generator classifier head"),
+        ("gil", {"gradients": "all"}, "penalty", "generator classifier head"),
+        ("ciga", {}, "contrast", "generator"),
+        ("ciga", {"contrast": "rep"}, "contrast", "generator scorer classifier"),
+        ("ciga", {"variant": "v2"}, "hinge", "generator scorer classifier spurious_head"),
+        ("gala", {"mode": "soft"}, "contrast", "generator scorer classifier"),
+        ("dlg", {}, "distribution", "gnn_v gnn_a"),
+        ("dlg", {}, "label", "gnn_v mlp_v classifier head"),
+        ("dlg", {}, "consistency", "gnn_v gnn_a mlp_v mlp_a classifier head"),
+    ],
+)
+def test_each_term_moves_the_parts_that_it_should_and_no_others(make, train, batch, name, settings, term, moved):
+    method = make.method(name, train, **settings)
+    value = method.loss(batch, 5)[term]
+    parts = {part: module for part, module in method.named_children() if list(module.parameters())}
+    assert {part for part, module in parts.items() if make.gradient(value, module).any()} == set(moved.split())
+
+
+def test_soft_parts_have_complementary_masks_and_only_g_c_is_tracked(make, train, batch):
+    method, masks = make.method("ciga", train, mode="soft"), []
+    method.classifier.register_forward_pre_hook(lambda module, inputs: masks.append(inputs[1]))
+    selection = method.select(batch.graphs)
+    method.causal(selection)
+    tracked = [buffer.clone() for buffer in method.classifier.buffers()]
+    method.spurious(selection)
+    assert_close(masks[0], method.scorer(selection.nodes, batch.graphs).sigmoid())
+    assert_close(masks[1], 1 - masks[0])
+    assert_close(list(method.classifier.buffers()), tracked, rtol=0, atol=0)
+    assert all(module.training for module in method.modules())
+
+
+@pytest.mark.parametrize("name", ["erm", "irm", "vrex", "groupdro", "logit-correction", "ciga", "gala"])
+def test_a_step_reads_no_value_on_the_host(make, train, batch, name):
+    """Meta tensors have no values, so whatever would make a GPU wait, or is left on the CPU, raises an error."""
+    method = make.method(name, train, **({"mode": "soft"} if name in ("ciga", "gala") else {})).to("meta")
+    for kept in {"proxies", "log_prior"} & set(vars(method)):
+        setattr(method, kept, getattr(method, kept).to("meta"))
+    sum(method.loss(batch.to("meta"), 5).values()).backward()
+    assert all(parameter.grad.device == torch.device("meta") for parameter in method.head.parameters())
