@@ -2,7 +2,6 @@
 
 import math
 import re
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,12 +16,13 @@ from ..slots import Slot
 BUDGET = ("epochs", "trials")
 """The overrides that set how much computing a row gets, and not how its method works."""
 
+_LONGEST_REASON = 400
 _STATES = {
     "failed": "failed",
     "outdated": "outdated",
     "skipped": "skipped",
     "running": "still running",
-    "missing": "not run yet",
+    "missing": "not finished",
     "done": "no score",
 }
 
@@ -190,16 +190,19 @@ def _causes(unfinished: list[Slot]) -> list[str]:
         if not slots:
             continue
         count = f"{len(slots)} runs" if len(slots) > 1 else "1 run"
-        if state in ("missing", "running"):
-            sentences.append(f"{count} {words}.")
-            continue
-        first = slots[0]
-        where = f" ({first.dataset}, seed {first.seed})" if state == "failed" else ""
-        reason = first.reason or (first.record and first.record.error) or ""
-        reason = re.sub(rf"^{state}: ", "", textwrap.shorten(reason, 400, placeholder=" ..."), flags=re.IGNORECASE)
-        others = " Others have other causes." if len({slot.reason for slot in slots}) > 1 and where else ""
-        sentences.append(f"{count} {words}{where}{': ' if reason else ''}{reason.removesuffix('.')}.{others}")
+        reasons = list(dict.fromkeys(_reason(slot) for slot in slots))
+        where = f" ({slots[0].dataset}, seed {slots[0].seed})" if state == "failed" else ""
+        if state == "running" or (state == "missing" and reasons in ([""], ["not run yet"])):
+            sentences.append(f"{count} {'still running' if state == 'running' else 'not run yet'}.")
+        else:
+            others = " Others have other causes." if len(reasons) > 1 else ""
+            sentences.append(f"{count} {words}{where}{': ' if reasons[0] else ''}{reasons[0]}.{others}")
     return sentences
+
+
+def _reason(slot: Slot) -> str:
+    reason = " ".join((slot.reason or (slot.record and slot.record.error) or "").split()).removesuffix(".")
+    return reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + ".."
 
 
 def _columns(datasets: set[str]) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -29,12 +30,14 @@ def as_csv(tables: list[Table]) -> str:
             values: dict[str, Value] = {"protocol": table.protocol, "method": line.name}
             values["label"] = line.row.label if line.row else None
             for heading, entry in zip(table.headings, line.entries, strict=True):
+                title = f"{heading.title} {heading.suffix}".strip()
+                known = fields.setdefault(title, {})
                 for name, value in entry.values.items():
-                    field = f"{heading.title} {name}".strip()
-                    fields.setdefault(heading.title, {})[field] = None
+                    field = f"{title} {name}".strip()
+                    known[field] = None
+                    # Rounded, so that the last digits of a t quantile can't differ between machines.
                     values[field] = round(value, 4) + 0.0 if isinstance(value, float) else value
-                fields.setdefault(heading.title, {})
-                values[f"{heading.title} note"] = entry.note
+                values[f"{title} note"] = entry.note
             lines.append(values | {"remarks": " ".join(table.remarks)})
     by_column = [field for title, names in fields.items() for field in (*names, f"{title} note")]
     return csv_file(["protocol", "method", "label", *by_column, "remarks"], lines)
@@ -62,7 +65,7 @@ def as_terminal(table: Table, width: int, styled: bool, said: Iterable[str] = ()
 
     def texts(entry: Entry) -> list[str]:
         mark = f" [{table.marks[entry.note]}]" if entry.note else ""
-        return [entry.text + "*" * entry.bold + mark, *filter(None, [entry.detail])]
+        return [entry.text.replace(" ± ", "±") + "*" * entry.bold + mark, *filter(None, [entry.detail])]
 
     # A column is a list of boxes, the heading's first, and a box is a list of lines of text.
     names = [["Method"], *(textwrap.wrap(plain_text(line.name), 34, subsequent_indent="  ") for line in table.lines)]
@@ -164,6 +167,4 @@ def _latex(table: Table) -> str:
 
 
 def _latex_numbers(text: str) -> str:
-    return (
-        latex_text(text).replace(r" $\pm$ ", r"\,$\pm$\,") if "-" not in text else latex_text(text).replace("-", "$-$")
-    )
+    return re.sub(r"-(?=[0-9])", "$-$", latex_text(text)).replace(r" $\pm$ ", r"\,$\pm$\,")

@@ -57,10 +57,10 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
     ]
     sources = defaultdict(list)
     for column in columns:
-        for source in dict.fromkeys(f"{data.provenance}; {data.source}" for data in board.data(column)):
+        for source in dict.fromkeys(f"{data.provenance}: {data.source}" for data in board.data(column)):
             sources[source].append(column_title(column))
     if sources:
-        found.append("Data: " + ", ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
+        found.append("Data: " + "; ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
     if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
         found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
     return [remark for remark in found if remark]

@@ -17,6 +17,8 @@ class Heading:
     details: tuple[str, ...] = ()
     """Lines under the title: the metric, the seed count, the data."""
     column: Column | None = None
+    suffix: str = ""
+    """Tells headings with the same title apart in CSV."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Tables of measured scores: Table I, each family's variants, and how well edge scores find the true rationale."""
 
+from dataclasses import replace
 from statistics import fmean
 
 from ..records import Row, Value
 from . import labels
 from .board import Board, Cell, Column, spread
-from .layout import Entry, Heading, Line, Table
+from .layout import Entry, Line, Table
 
 _CELL = "mean ± sample standard deviation over seeds"
 
@@ -20,19 +21,19 @@ def family_table(board: Board, family: Column) -> Table:
     return _score_table(board, family.key, f"{family.title} by variant", f"Test score (%): {_CELL}.", columns)
 
 
-def rationale_table(board: Board) -> Table | None:
-    """None if no method scored edges on data that has true rationales."""
+def rationale_table(board: Board, family: Column | None = None) -> Table | None:
+    """Over Table I's columns, or over the variants of `family`. None if no method scored edges against a rationale."""
     scored = {(record.row, record.recipe.data.name) for record in board.records if record.rationale}
-    rows = [row for row in board.rows if any((row, dataset) in scored for dataset in board.datasets)]
     datasets = {dataset for _, dataset in scored}
-    columns = [column for column in board.columns if datasets.intersection(column.datasets)]
+    asked = board.variants(family) if family else board.columns
+    columns = [column for column in asked if datasets.intersection(column.datasets)]
+    rows = [row for row in board.rows if any((row, name) in scored for column in columns for name in column.datasets)]
     if not rows:
         return None
     headings, by_column = [], []
     for column in columns:
         for field, measure in (("roc_auc", "edge ROC-AUC"), ("precision_at_5", "precision at 5")):
-            base = labels.heading(board, column, measure)
-            headings.append(Heading(f"{base.title} {measure}", base.details[1:], column))
+            headings.append(replace(labels.heading(board, column, measure), suffix=field))
             cells = [board.cell(row, column) for row in rows]
             chance = 50.0 if field == "roc_auc" else _chance_precision(cells)
             first = Entry() if chance is None else Entry(f"{chance:.2f}", values={"mean": chance})
@@ -43,7 +44,9 @@ def rationale_table(board: Board) -> Table | None:
     caption = f"Edge scores against the true rationale on the test split (%): {_CELL}. Chance is for random scores."
     lines.insert(0, Line("Chance", chance_entries))
     remarks = labels.remarks(board, columns, rows)
-    return Table("rationale", board.protocol, "Finding the true rationale", caption, headings, lines, remarks)
+    name = f"{family.key}-rationale" if family else "rationale"
+    title = f"{family.title} by variant: finding the true rationale" if family else "Finding the true rationale"
+    return Table(name, board.protocol, title, caption, headings, lines, remarks)
 
 
 def rows_in(board: Board, columns: list[Column]) -> list[Row]:

@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-import uuid
 from collections import defaultdict
 from pathlib import Path
 
 from ...datasets.catalog import FAMILIES
 from ...datasets.errors import GraphshiftError
+from ..folder import CannotWrite, write_atomically
 from ..records import Record, Value
 from ..results import read_slots
 from .board import Board, Column, boards
@@ -21,7 +21,7 @@ from .versus import versus_table
 _FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}
 # Only these are ever removed from tables/, where a user may keep files too.
 _OWN_NAMES = ["versus-erm", "published", "rationale"] + [
-    family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published")
+    family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published", "-rationale")
 ]
 _RUN_FIELDS = (
     *("protocol", "dataset", "provenance", "method", "label", "seed", "metric", "val", "test", "best_epoch"),
@@ -52,10 +52,11 @@ def read_boards(out: Path) -> list[Board]:
 
 def all_tables(board: Board) -> dict[str, Table]:
     """By name, every table that the board has something to fill with."""
-    tables = [leaderboard(board), versus_table(board), published_table(board), rationale_table(board)]
+    companions = versus_table, published_table, rationale_table
+    tables = [leaderboard(board), *(make(board) for make in companions)]
     for column in board.columns:
         if column.out_of > 1:
-            tables += [family_table(board, column), versus_table(board, column), published_table(board, column)]
+            tables += [family_table(board, column), *(make(board, column) for make in companions)]
     return {each.name: each for each in tables if each}
 
 
@@ -78,18 +79,12 @@ def replace_files(contents: dict[Path, bytes | None]) -> None:
     for path, content in contents.items():
         try:
             if content is None:
-                if path.exists():
+                if path.is_file():
                     path.unlink(missing_ok=True)
             elif not path.is_file() or path.read_bytes() != content:
-                path.parent.mkdir(exist_ok=True)
-                scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
-                try:
-                    scratch.write_bytes(content)
-                    scratch.replace(path)
-                finally:
-                    scratch.unlink(missing_ok=True)
+                write_atomically(path, content)
         except OSError as error:
-            raise GraphshiftError(f"Can't write {path}: {error.strerror}.") from error
+            raise CannotWrite(f"Can't replace {path}: {error.strerror}.") from error
 
 
 def _run(record: Record) -> dict[str, Value]:
@@ -116,7 +111,7 @@ def _terminal(board: Board, tables: dict[str, Table]) -> str:
     """The leaderboard and its verdicts; and a family's variants, where those hold a score that it can't show."""
     names = ["table1", "versus-erm"]
     for column in board.columns:
-        if hides_scores(board, column):
+        if _hides_scores(board, column):
             names += [column.key, f"{column.key}-versus-erm"]
     width = max(40, shutil.get_terminal_size((120, 24)).columns)
     styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -125,6 +120,6 @@ def _terminal(board: Board, tables: dict[str, Table]) -> str:
     return "\n\n".join([as_terminal(first, width, styled), *(as_terminal(t, width, styled, said) for t in others)])
 
 
-def hides_scores(board: Board, column: Column) -> bool:
+def _hides_scores(board: Board, column: Column) -> bool:
     cells = (board.cell(row, column) for row in board.rows)
     return any(not cell.runs and any(slot.state == "done" for slot in cell.slots) for cell in cells)

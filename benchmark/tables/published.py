@@ -8,8 +8,8 @@ from importlib.resources import files
 from ...datasets.catalog import FAMILIES
 from ..records import Row, Value
 from . import labels
-from .board import BUDGET, Board, Column
-from .layout import BLANK, Entry, Line, Table
+from .board import BUDGET, Board, Column, spread
+from .layout import Entry, Line, Table
 from .leaderboard import rows_in, score_text
 from .versus import signed
 
@@ -62,15 +62,18 @@ def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry
     cell, figure = board.cell(row, column), published(row, column, source)
     quoted = Entry(note="None was published.")
     if figure:
-        quoted = Entry(f"{figure.mean:.2f} ± {figure.std:.2f}", values={"published": figure.mean, "source": source})
+        quoted = Entry(
+            f"{figure.mean:.2f} ± {figure.std:.2f}",
+            values={"published mean": figure.mean, "published std": figure.std, "published in": source},
+        )
     if not cell.comparable:
-        return Entry(BLANK, note=cell.note), quoted
+        return Entry(note=cell.note), quoted
     gap = cell.mean - figure.mean if figure else None
     details = [] if gap is None else [signed(gap)]
     if len(cell.runs) != labels.usual_seeds(board, column):
         details.append(labels.counted(len(cell.runs), "seed"))
-    values: dict[str, Value] = {"measured": cell.mean, "difference": gap, "seeds": len(cell.runs)}
-    values |= {"metric": board.metric(column), "data": labels.provenance(board, column)}
+    values: dict[str, Value] = {"mean": cell.mean, "std": spread(cell.scores()), "less published": gap}
+    values |= {"seeds": len(cell.runs), "metric": board.metric(column), "data": labels.provenance(board, column)}
     return Entry(score_text(cell.scores()), ", ".join(details), note=cell.note, values=values), quoted
 
 

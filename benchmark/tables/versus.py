@@ -9,7 +9,12 @@ from . import labels
 from .board import BUDGET, Board, Column
 from .layout import Entry, Heading, Line, Table
 from .leaderboard import rows_in
-from .significance import Difference, difference, testable
+from .significance import Difference, difference, standard_error
+
+METHOD = (
+    "Intervals are paired t intervals with Bonferroni's correction, so that the chance of any false verdict along one "
+    "row, or down one column, is at most 5%."
+)
 
 
 @dataclass(frozen=True)
@@ -18,23 +23,25 @@ class Comparison:
     difference: Difference
 
 
-def compare(board: Board, columns: list[Column]) -> tuple[dict[tuple[Row, Column], Comparison], int]:
-    """The comparisons of one table, and the number that their intervals are corrected for.
+def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Comparison]:
+    """The comparisons of one table, each on the seeds that both sides have.
 
-    That is the most that any one row or column holds: a reader looks along a row for a dataset where a method wins,
-    or down a column for a method that does.
+    A reader looks along a row for a dataset where a method wins, or down a column for a method that does. So each
+    comparison is corrected for the tests in its row or in its column, whichever are more.
     """
-    erms = [row for row in board.rows if row.method == "erm"]
     pairs = {}
     for column in columns:
-        candidates = [erm for erm in erms if board.cell(erm, column).comparable]
-        for row in board.rows:
-            cell, baseline = board.cell(row, column), _baseline(row, candidates)
-            if cell.comparable and baseline:
-                pairs[row, column] = baseline, cell.scores(), board.cell(baseline, column).scores()
-    tests = Counter(part for key, (_, *scores) in pairs.items() if testable(*scores) for part in key)
-    family = max(tests.values(), default=1)
-    return {key: Comparison(erm, difference(a, b, family)) for key, (erm, a, b) in pairs.items()}, family
+        cells = {row: cell for row in board.rows if (cell := board.cell(row, column)).comparable}
+        scores = {row: dict(zip(cell.runs, cell.scores(), strict=True)) for row, cell in cells.items()}
+        erms = [row for row in cells if row.method == "erm"]
+        for row in cells:
+            if (erm := _baseline(row, erms)) and (seeds := [seed for seed in scores[row] if seed in scores[erm]]):
+                pairs[row, column] = erm, [scores[row][s] for s in seeds], [scores[erm][s] for s in seeds]
+    tests = Counter(part for key, (_, ours, theirs) in pairs.items() if standard_error(ours, theirs) for part in key)
+    return {
+        (row, column): Comparison(erm, difference(ours, theirs, max(tests[row], tests[column])))
+        for (row, column), (erm, ours, theirs) in pairs.items()
+    }
 
 
 def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], int]:
@@ -56,7 +63,7 @@ def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], i
 def versus_table(board: Board, family: Column | None = None) -> Table | None:
     """Over Table I's columns, or over the variants of `family`. None if there is nothing to compare or rank."""
     columns = board.variants(family) if family else board.columns
-    comparisons, corrected_for = compare(board, columns)
+    comparisons = compare(board, columns)
     ranks, ranked_over = mean_ranks(board, columns)
     if not comparisons and not ranks:
         return None
@@ -75,17 +82,12 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
         headings.append(Heading("Mean rank", ("1 is best", labels.counted(ranked_over, "column"))))
     caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
     if any(comparison.difference.interval for comparison in comparisons.values()):
-        caption += (
-            f"Welch intervals, widened for few seeds and for {labels.counted(corrected_for, 'comparison')} "
-            "(Bonferroni): the chance of any false verdict along one row, or down one column, is at most 5%."
-        )
+        caption += METHOD
     else:
-        caption += "A verdict needs ERM, and at least two seeds a side; three to five are better."
-    name, title = (f"{family.key}-versus-erm", f"{family.title} by variant, against ERM") if family else _WHOLE
+        caption += "A verdict needs ERM, and at least two seeds (--seeds); three to five are better."
+    name = f"{family.key}-versus-erm" if family else "versus-erm"
+    title = f"{family.title} by variant, against ERM" if family else "Against ERM"
     return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
-
-
-_WHOLE = "versus-erm", "Against ERM"
 
 
 def _baseline(row: Row, erms: list[Row]) -> Row | None:
@@ -112,20 +114,17 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
         if row.method == "erm":
             seeds = "" if len(cell.runs) == usual_seeds else labels.counted(len(cell.runs), "seed")
             return Entry("baseline", seeds, note=cell.note)
-        return Entry(note="ERM has no comparable score here. Run it with --methods erm.")
+        return Entry(note="ERM has no comparable score on these seeds. Add erm to --methods.")
     found, baseline = comparison.difference, comparison.baseline
-    baseline_seeds = len(board.cell(baseline, column).runs)
     notes = [cell.note]
-    if len(cell.runs) != usual_seeds and not cell.note:
-        notes.append(labels.counted(len(cell.runs), "seed") + ".")
+    if {found.seeds} != {usual_seeds, len(cell.runs), len(board.cell(baseline, column).runs)}:
+        notes.append(f"Compared on the {labels.counted(found.seeds, 'seed')} that it shares with ERM.")
     if _budget(baseline) != _budget(row):
         notes.append(f"Against {board.names[baseline]}, whose budget differs.")
     elif board.names[baseline] != baseline.title:
         notes.append(f"Against {board.names[baseline]}.")
-    if found.interval is None:
-        one_seed = min(len(cell.runs), baseline_seeds) < 2
-        if not one_seed or usual_seeds > 1:
-            notes.append("No interval: " + ("a side has one seed." if one_seed else "no score varies with the seed."))
+    if found.interval is None and found.seeds > 1:
+        notes.append("No interval: no score varies with the seed.")
     low, high = found.interval or (None, None)
     return Entry(
         f"{signed(found.mean)} {found.verdict}",
@@ -136,7 +135,7 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
             "low": low,
             "high": high,
             "verdict": found.verdict,
-            "seeds": len(cell.runs),
+            "seeds": found.seeds,
             "baseline": baseline.label,
             "metric": board.metric(column),
             "data": labels.provenance(board, column),

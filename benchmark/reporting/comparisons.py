@@ -1,0 +1,175 @@
+"""Figures that set methods side by side: against ERM, against published figures, by bias and by cost."""
+
+from statistics import fmean, median
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from ..tables import labels
+from ..tables.board import Board, spread
+from ..tables.published import published
+from ..tables.versus import METHOD, compare
+from .drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    Chart,
+    label,
+    legend,
+    method_styles,
+    panel_title,
+    panels,
+    score_label,
+)
+
+_VERDICTS = {"better": (GREEN, ">"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
+_MOST_ROWS = 40
+
+
+def differences(board: Board) -> Chart:
+    name, title = "versus-erm", "Differences from ERM"
+    comparisons = compare(board, board.columns)
+    if not comparisons:
+        return Chart(name, title, "Run erm and another method on the same datasets, with --seeds 3 or more.")
+    compared = {part for key in comparisons for part in key}
+    rows = [row for row in board.rows if row in compared]
+    shown = rows[:_MOST_ROWS]
+    columns = [column for column in board.columns if column in compared]
+    figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.2 * len(shown), sharey=True)
+    for ax, column in zip(axes, columns, strict=True):
+        found = {y: comparisons[row, column].difference for y, row in enumerate(shown) if (row, column) in comparisons}
+        ax.axvline(0, color="black", linewidth=0.9)
+        for y, difference in found.items():
+            colour, marker = _VERDICTS[difference.verdict]
+            if difference.interval:
+                ax.plot(difference.interval, [y, y], color=colour)
+            ax.plot(difference.mean, y, marker, color=colour)
+        # One very wide interval shouldn't flatten the rest, so it may run off the panel.
+        ends = [max(map(abs, d.interval or [d.mean])) for d in found.values()] or [1.0]
+        reach = max(min(max(ends), 3 * median(ends)), *(1.3 * abs(d.mean) for d in found.values()), 0.1)
+        ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column))
+        ax.set_xlabel(f"Δ {labels.metric_name(board, column)} (points)")
+        _name_rows(ax, [board.names[row] for row in shown])
+    legend(figure, {verdict: Line2D([], [], color=c, marker=m) for verdict, (c, m) in _VERDICTS.items()})
+    caption = (
+        "Each bar is a 95% interval over seeds, and a verdict needs all of it on one side of zero. A mark without a "
+        f"bar has no interval, as with one seed. {METHOD}"
+    )
+    if len(shown) < len(rows):
+        caption += f" The first {len(shown)} of {len(rows)} rows are drawn."
+    return Chart(name, title, caption, figure)
+
+
+def against_published(board: Board) -> Chart:
+    name, title = "published", "Measured against published"
+    pairs = {
+        (row, column): quoted
+        for row in board.rows
+        for column in board.columns
+        if (quoted := published(row, column)) and board.cell(row, column).comparable
+    }
+    if not pairs:
+        return Chart(name, title, "Run the paper's methods on all variants of a family, as with --datasets tpg.")
+    paired = {part for key in pairs for part in key}
+    rows = [row for row in board.rows if row in paired]
+    columns = [column for column in board.columns if column in paired]
+    figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.24 * len(rows), sharey=True)
+    ours, theirs = {"color": BLUE, "marker": "o"}, {"color": ORANGE, "marker": "D", "markerfacecolor": "white"}
+    for ax, column in zip(axes, columns, strict=True):
+        for y, row in enumerate(rows):
+            cell = board.cell(row, column)
+            if cell.comparable:
+                ax.errorbar(cell.mean, y - 0.15, xerr=spread(cell.scores()), **ours)
+            if quoted := pairs.get((row, column)):
+                ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **theirs)
+        ax.set(title=panel_title(board, column), xlabel=score_label(board, column))
+        _name_rows(ax, [board.names[row] for row in rows])
+    legend(figure, {"measured here": Line2D([], [], **ours), "published (DLG Table I)": Line2D([], [], **theirs)})
+    caption = "Means, with one standard deviation. Published figures come from other code, data and schedules."
+    return Chart(name, title, caption, figure)
+
+
+def bias(board: Board) -> Chart:
+    name, title = "bias", "Accuracy against bias strength"
+    styles = method_styles(board)
+    families = {}
+    for column in board.columns:
+        variants = board.variants(column)
+        if column.key.startswith(("tpg", "spmotif")) and sum(bool(board.data(variant)) for variant in variants) > 1:
+            families[column] = sorted(variants, key=lambda variant: _strength(variant.key)[0])
+    if not families:
+        return Chart(name, title, "Run two or more variants of TPG or SP-Motif, as with --datasets tpg spmotif.")
+    figure, axes = panels(len(families), 2, 5.0, 3.7)
+    handles = {}
+    for ax, (column, variants) in zip(axes, families.items(), strict=True):
+        places, ticks = zip(*(_strength(variant.key) for variant in variants), strict=True)
+        for i, (row, style) in enumerate(styles.items()):
+            cells = {x: cell for x, v in zip(places, variants, strict=True) if (cell := board.cell(row, v)).comparable}
+            if cells:
+                # A small sideways shift keeps the error bars of different methods apart.
+                shift = (i - (len(styles) - 1) / 2) * (places[-1] - places[0]) * min(0.008, 0.12 / len(styles))
+                stds = [spread(cell.scores()) or 0 for cell in cells.values()]
+                means = [cell.mean for cell in cells.values()]
+                ax.errorbar([x + shift for x in cells], means, stds, elinewidth=0.7, **style)
+                handles[row] = Line2D([], [], **style)
+        ax.axhline(100 / 3, color=GREY, linestyle=":", linewidth=1)
+        ax.set_xticks(places, ticks)
+        ax.set(title=panel_title(board, column), ylabel=score_label(board, column))
+        ax.set_xlabel("Invariant (a) and spurious (b) correlation" if "tpg" in column.key else "Training bias")
+    legend(figure, {label(board.names[row]): handles[row] for row in styles if row in handles})
+    caption = (
+        "The shortcut grows stronger to the right. Bars are one standard deviation, and the dotted line is chance."
+    )
+    return Chart(name, title, caption, figure)
+
+
+def cost(board: Board) -> Chart:
+    name, title = "cost", "Score against training cost"
+    styles = method_styles(board)
+    points = {
+        (row, column): (max(fmean(cell.scores(lambda record: record.seconds)), 0.01), cell)
+        for row in styles
+        for column in board.columns
+        if (cell := board.cell(row, column)).comparable
+    }
+    if not points:
+        return Chart(name, title, "No cell of the leaderboard has a score yet.")
+    drawn = {part for key in points for part in key}
+    columns = [column for column in board.columns if column in drawn]
+    figure, axes = panels(len(columns), 4, 2.6, 2.8)
+    for ax, column in zip(axes, columns, strict=True):
+        here = {row: point for (row, where), point in points.items() if where == column}
+        for row, (seconds, cell) in here.items():
+            ax.errorbar(seconds, cell.mean, spread(cell.scores()), elinewidth=0.7, markersize=6, **styles[row])
+        least, most = (extreme(seconds for seconds, _ in here.values()) for extreme in (min, max))
+        ax.set(title=panel_title(board, column), xlabel="Seconds per run", ylabel=score_label(board, column))
+        if most > 5 * least:
+            ax.set_xscale("log")
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 100 * least else (1,)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(NullFormatter())
+        else:
+            ax.set_xlim(0, 1.1 * most)
+    handles = {label(board.names[row]): Line2D([], [], linestyle="", **s) for row, s in styles.items() if row in drawn}
+    legend(figure, handles)
+    caption = "Up and to the left is better. Seconds include any assistant's training, but no tuning trials."
+    if len({(r.environment.get("device"), r.environment.get("processor")) for r in board.records}) > 1:
+        caption += " These runs used more than one kind of processor or device, so their times are not all alike."
+    return Chart(name, title, caption, figure)
+
+
+def _strength(dataset: str) -> tuple[float, str]:
+    """Where a variant stands on the bias axis, and its tick. On TPG that is the shortcut's lead over the true motif."""
+    match dataset.removesuffix("-symmetric").split("-"):
+        case ["tpg", a, b]:
+            return float(b) - float(a), f"a={a}\nb={b}"
+        case parts:
+            return float(parts[-1]), parts[-1]
+
+
+def _name_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(range(len(names)), [label(name) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)

@@ -1,0 +1,126 @@
+"""What the report's figures share: their look, their panels and how they are saved."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ..records import Row
+from ..tables import labels
+from ..tables.board import Board, Column
+from ..tables.escaping import plain_text
+
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#00835f", "#7b8490"
+COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7a4fc0", ORANGE, "#8c6d31", "#9aa800", "#a3123a", GREY)
+MARKERS = "s^vDP<X>ph*o"
+MOST_METHODS = 20
+_DPI = 130
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#8a929c",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#eceef1",
+    "xtick.color": "#4a525c",
+    "ytick.color": "#4a525c",
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 5,
+    "pdf.fonttype": 42,
+    # Dollar signs in a user's names are text.
+    "text.parse_math": False,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure of the report. Without a `figure` the records lack its data, and `caption` says how to get them."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure | None = None
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """The same look whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def panels(count: int, across: int, width: float, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """`count` panels of about `width` by `height` inches, in even lines of at most `across`."""
+    down = -(-count // across)
+    across = -(-count // down)
+    figure = Figure(figsize=(max(across * width + 0.8, 6), down * height + 0.6), layout="constrained")
+    axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]
+
+
+def legend(figure: Figure, handles: dict[str, Any]) -> None:
+    longest = max(map(len, handles))
+    across = max(1, min(len(handles), int(figure.get_figwidth() / (0.55 + 0.07 * longest))))
+    lines = -(-len(handles) // across)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (lines - 1))
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=-(-len(handles) // lines))
+
+
+def label(text: str, most: int = 44) -> str:
+    """A user's name, cut in the middle if it would crowd out the plot."""
+    text = plain_text(text)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def panel_title(board: Board, column: Column) -> str:
+    title, data = labels.column_title(column), labels.provenance(board, column)
+    details = [labels.counted(labels.usual_seeds(board, column), "seed")]
+    if data != "official" and data not in title:
+        details.append(data)
+    return f"{label(title, 28)}\n{label(', '.join(details), 30)}"
+
+
+def score_label(board: Board, column: Column, split: str = "Test") -> str:
+    return f"{split} {labels.metric_name(board, column)} (%)"
+
+
+def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
+    """One row for each method, its fullest, with the colour and marker that it keeps in every figure."""
+    rows: dict[str, list[Row]] = {}
+    for row in board.rows:
+        rows.setdefault(row.method, []).append(row)
+    variants = [variant for column in board.columns for variant in board.variants(column)]
+    styles = {}
+    for i, (method, of_method) in enumerate(list(rows.items())[:MOST_METHODS], start=-("erm" in rows)):
+        fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).comparable for variant in variants))
+        colour = "black" if method == "erm" else COLOURS[i % len(COLOURS)]
+        styles[fullest] = {"color": colour, "marker": MARKERS[i % len(MARKERS)]}
+    return styles
+
+
+def encode(figure: Figure, footnote: str) -> dict[str, bytes]:
+    """The figure as PNG and PDF, with no date in either. The footnote travels with it, out of the report."""
+    lines = textwrap.wrap(plain_text(footnote), int(figure.get_figwidth() * 17))
+    figure.supxlabel("\n".join(lines), x=0.005, ha="left", fontsize=7, color=GREY)
+    raster, vector, png = io.BytesIO(), io.BytesIO(), io.BytesIO()
+    figure.savefig(raster, format="png", dpi=_DPI, pil_kwargs={"compress_level": 0})
+    figure.set_layout_engine("none")  # Laying out is most of the work, and once is enough.
+    figure.savefig(vector, format="pdf", dpi=_DPI, metadata=dict.fromkeys(["CreationDate", "Creator", "Producer"]))
+    # Charts have few colours, and a palette makes the page a third of the size.
+    Image.open(raster).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(png, "png", dpi=(_DPI, _DPI))
+    return {"png": png.getvalue(), "pdf": vector.getvalue()}

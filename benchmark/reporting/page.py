@@ -1,0 +1,113 @@
+"""Put the tables and figures of a results folder on one page."""
+
+import base64
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from ..records import Record
+from ..tables import labels
+from ..tables.board import Board, setting_text
+from ..tables.leaderboard import score_text
+from ..tables.output import all_tables, read_boards, replace_files, write_tables
+from . import comparisons, curves
+from .drawing import Chart, encode, house_style, method_styles
+from .subgraphs import subgraphs
+
+_LIST = ".written"
+"""In figures/: the files of the last call, so that the next can remove those, and none of the user's own."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    chart: Chart
+    stem: str = ""
+    png: str = ""
+    """In base 64. Empty if the chart was left out."""
+    width: int = 0
+
+
+def report(out: str | Path) -> Path:
+    """Write report.html into the results folder `out`, and return its path.
+
+    Its figures also go to figures/ as PNG and PDF, and the tables' files are brought up to date.
+    """
+    out = Path(out)
+    boards = read_boards(out)
+    tables = [all_tables(board) for board in boards]
+    write_tables(out, boards, tables)
+    figures: dict[str, bytes] = {}
+    sections = []
+    for number, (board, by_name) in enumerate(zip(boards, tables, strict=True)):
+        prefix = f"{board.protocol}-" if len(boards) > 1 else ""
+        with house_style():
+            pictures = {
+                topic: [_picture(c, board, prefix, figures) for c in cs] for topic, cs in _charts(board).items()
+            }
+        anchors = {
+            (row, dataset): f"cell-{number}-{i}-{j}"
+            for i, row in enumerate(board.rows)
+            for j, column in enumerate(board.columns)
+            if board.cell(row, column).slots
+            for dataset in column.datasets
+        }
+        section = {"board": board, "tables": by_name, "pictures": pictures, "anchors": anchors, "id": f"p{number}"}
+        sections.append(section | {"rows_drawn": len(method_styles(board))})
+
+    page, folder = out / "report.html", out / "figures"
+    earlier = (folder / _LIST).read_text("ascii", "replace").split() if (folder / _LIST).is_file() else []
+    contents: dict[Path, bytes | None] = {folder / n: None for n in earlier if re.fullmatch(r"[\w-]+\.(png|pdf)", n)}
+    contents |= {folder / name: content for name, content in figures.items()}
+    contents[folder / _LIST] = "".join(f"{name}\n" for name in figures).encode()
+    contents[page] = _render(sections).encode()
+    replace_files(contents)
+    return page
+
+
+def _charts(board: Board) -> dict[str, list[Chart]]:
+    return {
+        "versus": [comparisons.differences(board)],
+        "published": [comparisons.against_published(board)],
+        "bias": [comparisons.bias(board)],
+        "sweeps": curves.sweeps(board),
+        "training": [curves.learning(board), comparisons.cost(board)],
+        "subgraphs": subgraphs(board),
+    }
+
+
+def _picture(chart: Chart, board: Board, prefix: str, figures: dict[str, bytes]) -> Picture:
+    """Adds the chart's files to `figures`, under a name that is safe on any file system and not yet taken."""
+    if chart.figure is None:
+        return Picture(chart)
+    stem = re.sub(r"[^a-z0-9_]+", "-", (prefix + chart.name).lower())[:80].strip("-")
+    if f"{stem}.png" in figures:
+        stem += f"-{len(figures) // 2}"
+    encoded = encode(chart.figure, f"{chart.title}, protocol {board.protocol}. {labels.conditions(board)}")
+    figures |= {f"{stem}.{suffix}": content for suffix, content in encoded.items()}
+    return Picture(chart, stem, base64.b64encode(encoded["png"]).decode(), round(chart.figure.get_figwidth() * 104))
+
+
+def _render(sections: list[dict[str, Any]]) -> str:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"sparkline": _sparkline, "settings": _settings, "score": score_text}
+    template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
+    return template.render(sections=sections, labels=labels)
+
+
+def _settings(values: dict[str, Any]) -> str:
+    flat = {name: f"({_settings(value)})" if isinstance(value, dict) else value for name, value in values.items()}
+    return ", ".join(setting_text(name, flat[name]) for name in sorted(flat)) or "none"
+
+
+def _sparkline(record: Record) -> str:
+    """The points of a run's validation curve, thinned to fit a box of 100 by 20."""
+    curve = record.curves.get("val", [])
+    if len(curve) < 2:
+        return ""
+    low, span = min(curve), (max(curve) - min(curve)) or 1
+    kept = [*range(0, len(curve) - 1, -(-len(curve) // 50)), len(curve) - 1]
+    return " ".join(f"{100 * i / (len(curve) - 1):.0f},{19 - 18 * (curve[i] - low) / span:.0f}" for i in kept)

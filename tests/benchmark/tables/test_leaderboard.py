@@ -1,0 +1,176 @@
+import random
+import statistics
+
+import pytest
+
+from graphshift.benchmark.records import Rationale
+from graphshift.benchmark.tables.board import boards
+from graphshift.benchmark.tables.output import all_tables
+from graphshift.datasets.catalog import FAMILIES
+
+EC50 = FAMILIES["ec50"].variants
+
+
+def tables(slots):
+    (board,) = boards(slots)
+    return all_tables(board)
+
+
+def first_column(table):
+    return {line.name: line.entries[0] for line in table.lines}
+
+
+def family(fake, row, by_variant, variants=EC50, **fields):
+    pairs = zip(variants, by_variant, strict=False)
+    return [slot for variant, scores in pairs for slot in fake.slots(row, variant, scores, **fields)]
+
+
+def test_a_cell_is_the_mean_and_sample_std_over_seeds_of_the_variant_average(fake):
+    made = tables(family(fake, "erm", [[60, 70, 50], [66, 60, 80], [63, 56, 68]]))
+    entry = first_column(made["table1"])["ERM"]
+    assert entry.text == "63.67 ± 2.08"
+    assert entry.values["std"] == pytest.approx(statistics.stdev([63, 62, 66]))
+    assert made["table1"].headings[0].details == ("ROC-AUC", "3 seeds", "ChEMBL 29")
+    assert [entry.text for entry in made["ec50"].lines[0].entries] == ["60.00 ± 10.00", "68.67 ± 10.26", "62.33 ± 6.03"]
+
+
+def test_one_seed_shows_no_spread(fake):
+    table = tables(fake.slots("erm", "molhiv", [70]))["table1"]
+    assert table.lines[0].entries[0].text == "70.00"
+    assert table.lines[0].entries[0].values["std"] is None
+    assert "1 seed" in table.headings[0].details
+
+
+def test_a_seed_counts_only_if_every_variant_has_it(fake):
+    slots = family(fake, "erm", [[1, 2, 3]] * 3) + family(fake, "dlg", [[60, 0, 62], [60, "failed", 62], [60, 0, 62]])
+    entry = first_column(tables(slots)["table1"])["DLG"]
+    assert (entry.text, entry.detail) == ("61.00 ± 1.41", "2 seeds")
+    assert entry.note == "2 of 3 seeds. 1 run failed (ec50-scaffold, seed 2): the loss is not finite."
+
+
+def test_seeds_asked_for_on_only_some_variants_are_explained(fake):
+    entry = first_column(tables(family(fake, "erm", [[60, 0], [61], [62]]))["table1"])["ERM"]
+    assert (entry.text, entry.note) == ("61.00", "1 of 2 seeds. Some seeds were asked for on only some variants.")
+
+
+@pytest.mark.parametrize(
+    ("state", "note"),
+    [
+        ("skipped", "2 runs skipped: the cause."),
+        ("outdated", "2 runs outdated: the cause."),
+        ("running", "2 runs still running."),
+        ("missing", "2 runs not finished: the cause."),
+        ("failed", "2 runs failed (molhiv, seed 1): the cause."),
+    ],
+)
+def test_a_missing_cell_says_why(fake, state, note):
+    entry = first_column(tables(fake.slots("erm", "molhiv", [state] * 2, error="the cause"))["table1"])["ERM"]
+    assert (entry.values["mean"], entry.note) == (None, note)
+
+
+def test_the_best_is_bold_with_its_ties_and_a_lone_mean_is_not(fake):
+    scores = {"erm": 70.004, "irm": 69.0, "dlg": 70.001}
+    slots = [slot for method, score in scores.items() for slot in fake.slots(method, "molhiv", [score])]
+    assert [entry.bold for entry in first_column(tables(slots)["table1"]).values()] == [True, False, True]
+    assert not first_column(tables(slots[:1])["table1"])["ERM"].bold
+
+
+def test_a_row_on_fewer_variants_has_a_score_only_in_the_family_table(fake):
+    slots = family(fake, "erm", [[60, 61]] * 3) + family(fake, "dlg", [[99, 98]])
+    made = tables(slots)
+    entry = first_column(made["table1"])["DLG"]
+    assert (entry.values["mean"], entry.bold) == (None, False)
+    assert "ec50-assay only" in entry.note
+    assert "versus-erm" not in made
+    assert first_column(made["ec50"])["DLG"].bold
+    assert first_column(made["ec50-versus-erm"])["DLG"].values["difference"] == 38
+
+
+@pytest.mark.parametrize(("count", "title"), [(1, "ec50-assay"), (2, "EC50 (2 of 3)")])
+def test_a_column_over_some_variants_says_so_and_meets_no_published_mean(fake, count, title):
+    made = tables(family(fake, "erm", [[60]] * count))
+    assert made["table1"].headings[0].title == title
+    assert any(f"only {count} of its 3 variants" in remark for remark in made["table1"].remarks)
+    assert "published" not in made
+
+
+def test_scores_on_other_data_are_neither_bold_nor_compared(fake):
+    slots = fake.slots("erm", "molhiv", [60, 61]) + fake.slots("irm", "molhiv", [62, 64])
+    made = tables(slots + fake.slots("dlg", "molhiv", [90, 91], fingerprint="other"))
+    entries = first_column(made["table1"])
+    assert [entry.bold for entry in entries.values()] == [False, True, False]
+    assert entries["DLG"].note.startswith("Not comparable")
+    assert "verdict" not in first_column(made["versus-erm"])["DLG"].values
+
+
+def test_rows_and_columns_keep_table_ones_order(fake):
+    rows = [fake.row(method) for method in ("erm", "vrex", "dlg")]
+    rows += [fake.row("dlg", alpha=alpha) for alpha in (-1, 0.5, 2, 10)]
+    rows += [fake.row(method) for method in ("groupdro", "a2", "A10")]
+    datasets = ["tpg-0.8-0.9", "ki-standin-size", "molhiv", "set2", "set10"]
+    slots = [slot for row in rows for dataset in datasets for slot in fake.slots(row, dataset, [50])]
+    random.Random(0).shuffle(slots)
+    table = tables(slots)["table1"]
+    assert [line.row for line in table.lines] == rows
+    assert [heading.column.datasets[0] for heading in table.headings] == datasets
+
+
+def test_protocols_and_overrides_are_never_averaged_together(fake):
+    rows = [fake.row("erm"), fake.row("erm", lr=0.1), fake.row("erm", protocol="quick")]
+    slots = [slot for score, row in enumerate(rows) for slot in fake.slots(row, "molhiv", [score])]
+    laptop, quick = (all_tables(board)["table1"] for board in boards(slots))
+    assert {name: entry.text for name, entry in first_column(laptop).items()} == {"ERM": "0.00", "ERM lr=0.1": "1.00"}
+    assert first_column(quick)["ERM"].text == "2.00"
+    assert "subsets" in " ".join(quick.remarks) and "subsets" not in " ".join(laptop.remarks)
+
+
+def test_every_table_states_the_budget(fake):
+    def remarks(*rows):
+        made = tables(fake.grid(rows, ["tpg"], seeds=2))
+        assert len(made) == 8
+        return [" ".join(table.remarks) for table in made.values()], [line.name for line in made["table1"].lines]
+
+    said, names = remarks(fake.row("erm", trials=8, epochs=2), fake.row("dir", trials=8, epochs=2))
+    assert names == ["ERM", "DIR"]
+    assert all("trials=8 per method and dataset" in text and "epochs=2" in text for text in said)
+    said, names = remarks(fake.row("erm"), fake.row("gil", trials=8))
+    assert names == ["ERM", "GIL trials=8"]
+    assert all("Tuning budgets differ" in text for text in said)
+    assert all("no trials" in text for text in remarks("erm", "gil")[0])
+
+
+def test_published_figures_stand_only_in_their_own_labelled_lines(fake):
+    slots = fake.slots("erm", "molhiv", [70, 72]) + fake.slots("dlg", "molhiv", ["failed"] * 2)
+    made = tables(slots + fake.slots(fake.row("dlg", alpha=0), "molhiv", [50, 51]))
+    assert {name: (entry.text, entry.detail) for name, entry in first_column(made["published"]).items()} == {
+        "ERM, measured": ("71.00 ± 1.41", "-5.20"),
+        "ERM, published": ("76.20 ± 1.14", ""),
+        "DLG, measured": ("\N{EN DASH}", ""),
+        "DLG, published": ("79.80 ± 0.60", ""),
+    }
+    assert first_column(made["table1"])["DLG"].values["mean"] is None
+
+
+def test_published_variants_are_matched_by_name(fake):
+    made = tables(fake.grid(["vrex"], ["spmotif", "tpg-0.7-0.9"]))
+    quoted = [entry.values["published mean"] for entry in made["spmotif-published"].lines[1].entries]
+    assert quoted == [42.83, 39.43, 39.08, 34.81]
+    assert made["tpg-published"].lines[1].entries[0].text == "35.17 ± 1.85"
+
+
+def test_the_ki_stand_in_is_never_presented_as_ki(fake):
+    made = tables(fake.grid(["erm"], ["ki-standin", "molhiv"]))
+    assert made["table1"].headings[0].title == "Ki stand-in"
+    assert [heading.title for heading in made["published"].headings] == ["Molhiv"]
+    assert "ki-standin-published" not in made
+    assert tables(fake.grid(["erm"], ["ki"]))["published"].lines[1].entries[0].text == "73.54 ± 1.76"
+
+
+def test_rationale_scores_stand_beside_chance(fake):
+    slots = fake.slots("erm", "tpg-0.8-0.6", [50]) + fake.slots("dir", "molhiv", [50])
+    slots += fake.slots("dir", "tpg-0.8-0.6", [50], rationale=Rationale(80, 40, 20))
+    slots += fake.slots("dir", "tpg-0.8-0.7", [50], rationale=Rationale(70, 30, 22))
+    table = tables(slots)["rationale"]
+    assert [heading.details[0] for heading in table.headings] == ["edge ROC-AUC", "precision at 5"]
+    texts = {line.name: [entry.text for entry in line.entries] for line in table.lines}
+    assert texts == {"Chance": ["50.00", "21.00"], "DIR": ["75.00", "35.00"]}

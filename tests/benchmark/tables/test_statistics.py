@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from graphshift.benchmark.tables.board import boards
+from graphshift.benchmark.tables.significance import ALPHA, difference
+from graphshift.benchmark.tables.versus import compare, mean_ranks, versus_table
+
+TRIALS, METHODS = 4000, 7
+MOST_ERRORS = stats.binom.ppf(0.999, TRIALS, ALPHA)
+NOISE = {
+    "equal variances": lambda rng, shape: rng.normal(size=shape),
+    "ERM 4 times steadier": lambda rng, shape: rng.normal(size=shape) * np.array([1] + [4] * METHODS)[:, None],
+    "ERM 4 times noisier": lambda rng, shape: rng.normal(size=shape) * np.array([4] + [1] * METHODS)[:, None],
+    "luck shared by a seed": lambda rng, shape: rng.normal(size=shape) + 3 * rng.normal(size=(TRIALS, 1, shape[2])),
+    "skewed": lambda rng, shape: -rng.exponential(size=shape),
+    "200 test graphs": lambda rng, shape: rng.binomial(200, 0.8, size=shape) / 2,
+}
+
+
+def simulated_columns(noise, seeds):
+    """Trials x rows x seeds of equally good methods, with ERM first."""
+    return NOISE[noise](np.random.default_rng(0), (TRIALS, 1 + METHODS, seeds))
+
+
+def columns_with_a_verdict(columns, comparisons=METHODS):
+    return sum(
+        any(difference(scores, erm, comparisons).verdict != "can't tell" for scores in others)
+        for erm, *others in columns.tolist()
+    )
+
+
+def board_of(fake, scores):
+    """`scores` maps a row, or a built-in method, to its scores on each of the datasets d0, d1..."""
+    slots = [s for row, lists in scores.items() for i, each in enumerate(lists) for s in fake.slots(row, f"d{i}", each)]
+    return boards(slots)[0]
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("noise", NOISE)
+def test_equal_methods_are_called_different_no_more_often_than_stated(noise, seeds):
+    errors = columns_with_a_verdict(simulated_columns(noise, seeds))
+    print(f"{noise}, {seeds} seeds: {errors / TRIALS:.1%}")
+    assert 0.01 * TRIALS < errors <= MOST_ERRORS
+
+
+def test_the_same_simulation_fails_without_the_correction():
+    errors = columns_with_a_verdict(simulated_columns("equal variances", 3), comparisons=1)
+    print(f"Uncorrected: {errors / TRIALS:.1%}")
+    assert errors > MOST_ERRORS
+
+
+def test_welchs_test_would_not_do_on_three_seeds():
+    ours, erm = np.random.default_rng(0).normal(scale=[[[4]], [[1]]], size=(2, 100_000, 3))
+    level = ALPHA / METHODS
+    welch = (stats.ttest_ind(ours, erm, axis=1, equal_var=False).pvalue < level).mean()
+    print(f"Welch at a level of {level:.2%}: {welch:.2%}")
+    assert welch > 1.5 * level
+
+
+@pytest.mark.parametrize(("seeds", "gap", "least"), [(3, 10, 0.6), (5, 5, 0.85)])
+def test_a_large_gap_is_usually_found(seeds, gap, least):
+    pairs = np.random.default_rng(0).normal([[gap], [0]], size=(TRIALS, 2, seeds)).tolist()
+    found = sum(difference(scores, erm, METHODS).verdict == "better" for scores, erm in pairs) / TRIALS
+    print(f"A gap of {gap} standard deviations, {seeds} seeds: {found:.0%}")
+    assert found > least
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5])
+@pytest.mark.parametrize("comparisons", [1, 7])
+def test_intervals_and_verdicts_equal_scipys_paired_test(seeds, comparisons):
+    rng = np.random.default_rng(seeds)
+    for gap in (-200, -8, 0, 3, 8, 200):
+        ours, theirs = rng.normal([[gap], [0]], size=(2, seeds)).tolist()
+        found, expected = difference(ours, theirs, comparisons), stats.ttest_rel(ours, theirs)
+        assert found.interval == pytest.approx(tuple(expected.confidence_interval(1 - ALPHA / comparisons)))
+        direction = "better" if expected.statistic > 0 else "worse"
+        assert found.verdict == (direction if expected.pvalue < ALPHA / comparisons else "can't tell")
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [([90], [10]), ([0.1 + 0.2] * 3, [0.3] * 3), ([90] * 3, [10] * 3)])
+def test_there_is_no_verdict_without_a_measure_of_noise(ours, theirs):
+    found = difference(ours, theirs)
+    assert (found.interval, found.verdict) == (None, "can't tell")
+
+
+def test_differences_that_happen_to_be_equal_are_judged_by_the_scores_own_spread():
+    assert difference([50.1, 51.1, 52.1], [50, 51, 52]).verdict == "can't tell"
+    assert difference([70, 71, 72], [50, 51, 52]).verdict == "better"
+
+
+def test_the_correction_covers_the_longer_of_a_cells_row_and_column(fake):
+    erm, other = [50, 52, 51], [60, 61, 63]
+    board = board_of(fake, {"erm": [erm] * 3, "irm": [other] * 3, "dlg": [other]})
+    found = {(row.method, column.key): c.difference for (row, column), c in compare(board, board.columns).items()}
+    assert found["irm", "d0"] == found["irm", "d2"] == difference(other, erm, 3)
+    assert found["dlg", "d0"] == difference(other, erm, 2)
+
+
+def test_only_shared_seeds_are_paired(fake):
+    board = board_of(fake, {"erm": [[50, 0, 52, 51]], "dlg": [[60, "failed", 61, 63, 99]]})
+    entry = versus_table(board).lines[1].entries[0]
+    assert (entry.values["low"], entry.values["high"]) == difference([60, 61, 63], [50, 52, 51]).interval
+    assert "3 seeds that it shares with ERM" in entry.note
+
+
+def test_a_row_meets_the_erm_with_its_own_budget_or_says_that_it_did_not(fake):
+    rows = [fake.row("erm"), fake.row("erm", trials=8), fake.row("dlg", trials=4), fake.row("dlg", trials=8)]
+    table = versus_table(board_of(fake, {row: [[i, i + 1]] for i, row in enumerate(rows)}))
+    entries = [line.entries[0] for line in table.lines]
+    assert [entry.values.get("baseline") for entry in entries] == [None, "erm", "erm", "erm trials=8"]
+    assert ["budget differs" in entry.note for entry in entries] == [False, True, True, False]
+
+
+def test_without_erm_the_table_says_how_to_get_a_verdict(fake):
+    table = versus_table(board_of(fake, {"irm": [[1, 2]], "dlg": [[3, 4]]}))
+    assert "Add erm to --methods" in table.lines[0].entries[0].note
+
+
+def test_mean_ranks_equal_scipys_among_the_rows_that_have_every_column(fake):
+    means = {"erm": [50, 60, 70], "irm": [50, 65, 60], "dlg": [55, 55, 80]}
+    board = board_of(fake, {method: [[mean] for mean in row] for method, row in (means | {"gil": [99]}).items()})
+    ranks, columns = mean_ranks(board, board.columns)
+    expected = stats.rankdata(-np.array(list(means.values())), axis=0).mean(axis=1)
+    assert {row.method: rank for row, rank in ranks.items()} == pytest.approx(dict(zip(means, expected, strict=True)))
+    assert columns == 3
