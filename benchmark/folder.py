@@ -16,7 +16,7 @@ class CannotWrite(GraphshiftError):
     """The disk is at fault and not the run, so the grid stops and nothing is recorded as failed."""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the old file or the new one, also after a kill or a power cut."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:

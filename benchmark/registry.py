@@ -55,7 +55,7 @@ class MethodRef(Struct, frozen=True):
 
 
 def resolve(spec: str) -> list[MethodRef]:
-    """The methods that `spec` names: `dlg`, `./file.py`, `./file.py:Class`, `package.module:Class` or an entry point."""
+    """The methods in `dlg`, `./file.py`, `./file.py:Class`, `package.module:Class` or an entry point."""
     if _loading:
         raise GraphshiftError('it starts graphshift as it is imported. Put that under `if __name__ == "__main__":`')
     spec = spec.strip()

@@ -83,7 +83,7 @@ def read_records(out: Path, trials: bool = False, quiet: bool = False) -> dict[s
 
 
 def winner(candidates: list[Recipe], trials: Mapping[str, Record]) -> int | None:
-    """The trial with the best validation score, the earliest among equals. None until all have ended and one is done."""
+    """The first trial with the best validation score. None until all have ended and one is done."""
     records = [trials.get(recipe.run_id(TRIAL_SEED)) for recipe in candidates]
     scores = {index: record.val for index, record in enumerate(records) if record and record.val is not None}
     return max(scores, key=scores.__getitem__) if scores and all(records) else None

@@ -1,4 +1,4 @@
-"""The training loop, with early stopping, selection on validation, checkpoints and `fit`. It never sees a test split."""
+"""The training loop: early stopping, selection on validation, checkpoints and `fit`. It never sees a test split."""
 
 import logging
 import math
@@ -242,7 +242,7 @@ class _Training:
             # A plug-in's class, or a function among the settings, is known only by the version of the plug-in.
             values = plain(config)
             own = built_in_name(cls) and values == plain(config, unknown=lambda value: None)
-            code = [cls.__qualname__, cls.version, None if own else storage.code, torch.__version__]
+            code = [cls.__qualname__, cls.version, None if own else storage.code, str(torch.__version__)]
             machine = [run.device.type, torch.get_num_threads()]
             key = digest(
                 [code, values, plain(run.task), schedule, run.schedule, run.cap, run.metric, run.seed, machine]

@@ -1,0 +1,163 @@
+"""`run`: train what a grid of methods, datasets and seeds lacks."""
+
+import math
+import re
+import sysconfig
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..datasets.locations import Locations
+from ..methods.catalog import PAPER_METHODS
+from . import folder, pool, results
+from .agenda import Agenda
+from .display import Display
+from .estimates import in_words
+from .planning import Cell, plan
+from .protocol import load_protocol
+from .records import Plan, now
+from .request import Request, Resources, parse_duration, parse_shard, words
+from .scheduler import Scheduler
+
+# What `max_time` holds back for saving checkpoints and writing tables: this many seconds, or this share if less.
+_RESERVE, _RESERVE_SHARE = 15.0, 0.15
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a call of `run` came to. Tuning trials count as runs."""
+
+    out: Path
+    trained: int
+    """The runs that this call brought to an end, failures included."""
+    remaining: int
+    """The runs still to train: after `max_time`, or in a dry run."""
+    text: str
+    """The leaderboard, or a dry run's list."""
+    failures: list[str] = field(default_factory=list)
+    """One line for each failed run, with its cause."""
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """The datasets that couldn't be had, and why."""
+
+
+def run(
+    methods: str | Path | Sequence[str | Path] | None = None,
+    datasets: str | Sequence[str] | None = None,
+    *,
+    protocol: str = "laptop",
+    seeds: int | None = None,
+    epochs: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    out: str | Path | None = None,
+    data: str | Path | None = None,
+    cache: str | Path | None = None,
+    offline: bool | None = None,
+    workers: int | None = None,
+    threads: int = 1,
+    device: str | Sequence[str] = "cpu",
+    runs_per_gpu: int = 2,
+    ray: str | None = None,
+    shard: str | None = None,
+    max_time: float | str | None = None,
+    checkpoint_seconds: float = 60,
+    save_models: bool = False,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> Outcome:
+    """Train the runs that `out` lacks, then write its tables. The arguments are the flags of `graphshift run`.
+
+    `settings` is `--set`, and a list in it is a sweep: {"dlg.alpha": [0, 0.25], "lr": 3e-4}. Bad input and a full disk
+    raise GraphshiftError. A failed run, or a dataset that can't be had, stops nothing and is named in the result.
+    """
+    limit = math.inf if max_time is None else parse_duration(max_time)
+    deadline = time.monotonic() + limit - min(_RESERVE, _RESERVE_SHARE * limit)
+    rules, part = load_protocol(protocol), parse_shard("1/1" if shard is None else shard)
+    out = Path("results", rules.name) if out is None else Path(out).expanduser()
+    locations = Locations.resolve(data, cache, dry_run or offline)
+    chosen, seeds = words(methods) or PAPER_METHODS, rules.seeds if seeds is None else seeds
+    request = Request(rules, chosen, words(datasets), seeds, epochs, settings or {}, trials, threads, locations)
+    devices = [name.lower() for name in words(device)] or ["cpu"]
+    resources = Resources(out, workers, devices, runs_per_gpu, threads, ray, checkpoint_seconds, save_models, deadline)
+    pool.check_devices(resources)
+
+    cells, display = plan(request, progress), Display(progress)
+    unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
+    agenda = Agenda(cells, out, part, save_models)
+    if dry_run:
+        return Outcome(out, 0, len(agenda.waiting), _listing(agenda, resources), unavailable=unavailable)
+
+    portable = partial(_without_paths, out=out, locations=locations)
+    expected = [
+        replace(cell.expected, reason=cell.expected.reason and portable(cell.expected.reason)) for cell in cells
+    ]
+    folder.keep_out_of_git(out / folder.WORK)
+    (out / folder.LOCKS).mkdir(exist_ok=True)
+    results.write_plan(out, Plan(created=now(), expected=expected))
+    if unavailable:
+        display.say(f"Not available, and left out: {', '.join(unavailable)}.")
+    _mention_changes(cells, agenda, display)
+    display.begin(agenda.total, len(agenda.waiting))
+    scheduler = Scheduler(agenda, resources, display, portable)
+    if agenda.waiting:
+        with pool.starters(resources) as starters, display:
+            scheduler.run(starters)
+
+    from .tables import table
+
+    return Outcome(out, scheduler.trained, len(agenda.waiting), table(out), scheduler.failures, unavailable)
+
+
+def _listing(agenda: Agenda, resources: Resources) -> str:
+    seconds = [agenda.seconds(work) for work in agenda.waiting]
+    if not seconds:
+        return f"Nothing to train: {agenda.total} of {agenda.total} runs are done."
+    lines = [f"{work}: about {in_words(each)}" for work, each in zip(agenda.waiting, seconds, strict=True)]
+    workers = min(len(seconds), resources.workers or 1 if resources.ray else pool.local_workers(resources))
+    basis = "the finished runs in this folder" if agenda.estimator.ratios else "the size of the data and networks alone"
+    return "\n".join(
+        [
+            *lines,
+            f"{len(seconds)} of {agenda.total} runs would train, in about "
+            f"{in_words(max(*seconds, sum(seconds) / workers))} on {workers} worker{'s' * (workers > 1)} "
+            f"(estimated from {basis}).",
+        ]
+    )
+
+
+def _mention_changes(cells: Sequence[Cell], agenda: Agenda, display: Display) -> None:
+    """Say so when a row is taken over, since two files that use one class name look like one edited file."""
+    recorded = {
+        (each.recipe.protocol, each.recipe.method, each.recipe.method_version) for each in agenda.records.values()
+    }
+    for protocol, method, version in sorted({(c.expected.row.protocol, c.ref.name, c.ref.version) for c in cells}):
+        if {each[2] for each in recorded if each[:2] == (protocol, method)} and (
+            protocol,
+            method,
+            version,
+        ) not in recorded:
+            display.warn(
+                f"The code of {method} isn't what made its earlier records, which stay in the folder as outdated. To "
+                "compare two versions, give them different class names."
+            )
+
+
+def _without_paths(text: str, out: Path, locations: Locations) -> str:
+    """A message fit for a record or a plan, which get shared."""
+    places = {
+        Path.home(): "~",
+        Path.cwd(): ".",
+        Path(sysconfig.get_path("purelib")): "site-packages",
+        out.absolute(): "OUT",
+        locations.cache: "CACHE",
+        locations.data: "DATA",
+    }
+    for path in sorted(places, key=lambda path: -len(path.parts)):
+        if path.name:
+            text = re.sub(rf"(?<![\w/.]){re.escape(str(path))}(?![\w-])", places[path], text)
+    return " ".join(text.split())

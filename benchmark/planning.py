@@ -1,0 +1,161 @@
+"""From a request to the grid's cells: each row on each dataset, with all that decides its runs."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ..datasets import GraphshiftError
+from ..datasets.loading import locate
+from ..datasets.manifest import read_manifest
+from ..datasets.names import expand
+from ..datasets.store import map_files
+from ..methods.settings import configure
+from . import tuning
+from .estimates import Size
+from .overrides import OPTIMISER, Overrides, rows_of, setting_names, with_values
+from .protocol import Schedule, Setup
+from .records import Data, Expected, Recipe, Row, Trial, plain
+from .registry import MethodRef, built_in_bases, describe_error, resolve_all
+from .request import Request
+
+MAX_RUNS = 200_000
+
+
+@dataclass(frozen=True)
+class Built:
+    """A dataset that is ready to train on."""
+
+    folder: Path
+    data: Data
+    size: Size
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One row on one dataset. Only `expected` is stored."""
+
+    expected: Expected
+    ref: MethodRef
+    command: str
+    built: Built | None = None
+    values: list[dict[str, Any]] = field(default_factory=list)
+    """What `Config` is made from: for the recipe, or for each trial."""
+
+    @property
+    def tuned(self) -> bool:
+        return "trials" in dict(self.expected.row.overrides)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        """The trials' recipes, or the only one."""
+        assert self.expected.recipe
+        return self.expected.candidates() or [self.expected.recipe]
+
+
+def plan(request: Request, progress: bool) -> list[Cell]:
+    """Every cell, by dataset and then by row. A dataset that can't be had gives cells with a reason and no recipe."""
+    refs = resolve_all(request.methods)
+    by_method = rows_of(refs, request.settings)
+    rows = [(ref, overrides) for ref in refs for overrides in by_method[ref.name]]
+    cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
+    choices = [[expand([name], cache) for name in entry.split("|")] for entry in entries]
+    runs = len(rows) * sum(len(each[0]) for each in choices) * (request.seeds + (request.trials or 0))
+    if runs > MAX_RUNS:
+        raise GraphshiftError(f"This grid has {runs:,} runs, and one command takes at most {MAX_RUNS:,}.")
+    # Bad settings are found now, since building the datasets can take minutes.
+    for ref, overrides in rows:
+        _cell(request, ref, overrides, choices[0][0][0], "")
+    datasets: dict[str, Built | str] = {}
+    for alternatives in choices:
+        for names in alternatives:
+            found = {name: datasets.get(name) or _obtain(request, name, progress) for name in names}
+            if all(isinstance(each, Built) for each in found.values()):
+                break
+        datasets |= found
+    cells = (_cell(request, *row, name, built) for name, built in datasets.items() for row in rows)
+    return list({(cell.expected.row.label, cell.expected.dataset): cell for cell in cells}.values())
+
+
+def _obtain(request: Request, name: str, progress: bool) -> Built | str:
+    """The dataset, or why it can't be had."""
+    where, setup = request.locations, request.protocol.setup(name)
+    try:
+        folder = locate(name, where.data, where.cache, where.offline, setup.sources, progress)
+        dataset = map_files(folder, read_manifest(folder))
+    except GraphshiftError as error:
+        return str(error)
+    data = Data(name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
+    packed, graphs = dataset.train.packed, len(dataset.train)
+    return Built(
+        folder, data, Size(graphs, len(packed.x) / graphs, len(packed.src) / graphs, dataset.features.node_dim)
+    )
+
+
+def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, built: Built | str) -> Cell:
+    protocol, cls = request.protocol, ref.load()
+    setup = protocol.setup(dataset)
+    published = _protocol_values(ref, setup)
+    defaults = Overrides(published.settings | overrides.settings, published.schedule | overrides.schedule)
+    try:
+        candidates = list(tuning.candidates(cls.Config, ref.name, defaults, overrides, request.trials or 1))
+        configs = [configure(cls.Config, each.settings, ref.name) for each in candidates]
+    except Exception as error:
+        raise GraphshiftError(describe_error(error)) from error
+    schedules = [with_values(setup.schedule, each.schedule) for each in candidates]
+    shown = overrides.shown(configs[0], schedules[0])
+    flags = {name: value for name in ("epochs", "trials") if (value := getattr(request, name))}
+    title = ref.name if ref.sources else cls.title(configs[0])
+    row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
+    command = shlex.join(_command(request, ref, row, dataset))
+    seeds = list(range(1, request.seeds + 1))
+    if isinstance(built, str):
+        return Cell(Expected(row, dataset, seeds, reason=built), ref, command)
+    trials = [
+        Trial(plain(config), _stored(schedule, request.epochs))
+        for config, schedule in zip(configs, schedules, strict=True)
+    ]
+    recipe = Recipe(
+        protocol=protocol.name,
+        protocol_version=protocol.version,
+        method=ref.name,
+        method_version=ref.version,
+        settings=trials[0].settings,
+        architecture=plain(setup.architecture),
+        schedule=trials[0].schedule,
+        data=built.data,
+    )
+    expected = Expected(row, dataset, seeds, recipe, trials=trials if request.trials else [])
+    return Cell(expected, ref, command, built, [each.settings for each in candidates])
+
+
+def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
+    """The protocol's values for a built-in method. A plug-in gets its base's, for the settings that it has."""
+    bases, names = built_in_bases(ref.load()), setting_names(ref)
+    values = setup.settings(bases[0]) if bases else {}
+    schedule = {name: value for name, value in values.items() if name in OPTIMISER and name not in names}
+    known = values.keys() & names if ref.sources else values.keys() - schedule.keys()
+    return Overrides({name: values[name] for name in sorted(known)}, schedule)
+
+
+def _stored(schedule: Schedule, cap: int | None) -> dict[str, Any]:
+    """The cap stands apart from `epochs`, since it also limits a `fit` that asks for more than the schedule has."""
+    return plain(schedule) | ({"epochs": min(schedule.epochs, cap), "cap": cap} if cap else {})
+
+
+def _command(request: Request, ref: MethodRef, row: Row, dataset: str) -> Iterator[str]:
+    """The command for one cell, less its `--seeds`."""
+    yield from ("graphshift", "run", "--protocol", row.protocol, "--methods", ref.portable_spec, "--datasets", dataset)
+    own = setting_names(ref)
+    for name, value in row.overrides:
+        text = str(value).lower() if isinstance(value, bool) else "null" if value is None else str(value)
+        if name in ("epochs", "trials"):
+            yield from (f"--{name}", text)
+        elif name in OPTIMISER and name in own:
+            yield from ("--set", f"{name}={text}")
+        else:
+            yield from ("--set", f"{ref.name}.{name.removeprefix('config.')}={text}")
+    if request.threads > 1:
+        yield from ("--threads", str(request.threads))

@@ -1,0 +1,56 @@
+"""A worker process: `python -m graphshift.benchmark.worker DEVICE THREADS`, with one JSON message a line each way."""
+
+import os
+import signal
+import sys
+import threading
+from queue import SimpleQueue
+from typing import BinaryIO
+
+import msgspec
+
+from .messages import Event, Job, Stop
+
+
+def main(device: str, threads: int) -> None:
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    stop = threading.Event()
+    # Ctrl-C reaches every process of a terminal, and a queue's SIGTERM every process of a job.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # The pipes move aside, so that a method may print without garbling them.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    threading.Thread(target=_listen, args=(incoming, jobs, stop), daemon=True).start()
+
+    def emit(event: Event) -> None:
+        try:
+            outgoing.write(msgspec.json.encode(event) + b"\n")
+            outgoing.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    from .host import Host
+
+    host = Host(device, threads, emit, stop.is_set)
+    host.start()
+    while True:
+        host.take(jobs.get())
+
+
+def _listen(incoming: BinaryIO, jobs: SimpleQueue[Job], stop: threading.Event) -> None:
+    try:
+        for line in incoming:
+            message = msgspec.json.decode(line, type=Job | Stop)
+            if isinstance(message, Job):
+                jobs.put(message)
+            else:
+                stop.set()
+    finally:
+        # The pipe closes when the driver ends, even by SIGKILL.
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))
