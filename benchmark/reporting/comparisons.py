@@ -1,6 +1,7 @@
 """Figures that set methods side by side: against ERM, against published figures, by bias and by cost."""
 
 from statistics import fmean, median
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -25,6 +26,8 @@ from .drawing import (
 )
 
 _VERDICTS = {"better": (GREEN, ">"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
+_MEASURED: dict[str, Any] = {"color": BLUE, "marker": "o"}
+_QUOTED: dict[str, Any] = {"color": ORANGE, "marker": "D", "markerfacecolor": "white"}
 _MOST_ROWS = 40
 
 
@@ -76,17 +79,16 @@ def against_published(board: Board) -> Chart:
     rows = [row for row in board.rows if row in paired]
     columns = [column for column in board.columns if column in paired]
     figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.24 * len(rows), sharey=True)
-    ours, theirs = {"color": BLUE, "marker": "o"}, {"color": ORANGE, "marker": "D", "markerfacecolor": "white"}
     for ax, column in zip(axes, columns, strict=True):
         for y, row in enumerate(rows):
             cell = board.cell(row, column)
             if cell.comparable:
-                ax.errorbar(cell.mean, y - 0.15, xerr=spread(cell.scores()), **ours)
+                ax.errorbar(cell.mean, y - 0.15, xerr=spread(cell.scores()), **_MEASURED)
             if quoted := pairs.get((row, column)):
-                ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **theirs)
+                ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **_QUOTED)
         ax.set(title=panel_title(board, column), xlabel=score_label(board, column))
         _name_rows(ax, [board.names[row] for row in rows])
-    legend(figure, {"measured here": Line2D([], [], **ours), "published (DLG Table I)": Line2D([], [], **theirs)})
+    legend(figure, {"measured here": Line2D([], [], **_MEASURED), "published (DLG Table I)": Line2D([], [], **_QUOTED)})
     caption = "Means, with one standard deviation. Published figures come from other code, data and schedules."
     return Chart(name, title, caption, figure)
 

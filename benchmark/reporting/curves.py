@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ..records import Row
 from ..tables.board import BUDGET, Board, Cell, Column, setting_text, spread
-from .drawing import COLOURS, MARKERS, Chart, label, legend, method_styles, panel_title, panels, score_label
+from .drawing import Chart, label, legend, line_style, method_styles, panel_title, panels, score_label
 
 ABLATION = (
-    "--methods dlg --datasets spmotif-0.9 mnist-75sp --set dlg.alpha=0,0.25,0.5,0.75 --set dlg.consistency=true,false"
+    "--methods erm dlg --datasets spmotif-0.9 mnist-75sp --set dlg.alpha=0,0.25,0.5,0.75 --set dlg.consistency=true,false"
 )
 # For each dataset, and each combination of the other settings: the row at each value of the swept one.
 Sweep = dict[Column, dict[str, dict[Any, Row]]]
@@ -114,7 +114,7 @@ def _draw_sweep(board: Board, first: Row, name: str, sweep: Sweep) -> Chart:
     for ax, (variant, lines) in zip(axes, sweep.items(), strict=True):
         for others, line in lines.items():
             i = series.index(others)
-            style = {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
+            style = line_style(i)
             cells = {places[value]: board.cell(line[value], variant) for value in values if value in line}
             means, stds = [c.mean for c in cells.values()], [spread(c.scores()) or 0 for c in cells.values()]
             ax.errorbar(list(cells), means, stds, linestyle="-" if numeric else "", capsize=3, elinewidth=0.8, **style)

@@ -99,6 +99,10 @@ def score_label(board: Board, column: Column, split: str = "Test") -> str:
     return f"{split} {labels.metric_name(board, column)} (%)"
 
 
+def line_style(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
+
+
 def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
     """One row for each method, its fullest, with the colour and marker that it keeps in every figure."""
     rows: dict[str, list[Row]] = {}
@@ -108,8 +112,7 @@ def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
     styles = {}
     for i, (method, of_method) in enumerate(list(rows.items())[:MOST_METHODS], start=-("erm" in rows)):
         fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).comparable for variant in variants))
-        colour = "black" if method == "erm" else COLOURS[i % len(COLOURS)]
-        styles[fullest] = {"color": colour, "marker": MARKERS[i % len(MARKERS)]}
+        styles[fullest] = line_style(i) | ({"color": "black"} if method == "erm" else {})
     return styles
 
 

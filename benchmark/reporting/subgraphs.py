@@ -105,7 +105,7 @@ def _draw_graph(ax: Axes, example: Example) -> None:
     for drawn, colour, width in ((true, _TRUE, 8), (edges, _LEFT_OUT, 0.8), (chosen_edges(example), BLUE, 2.2)):
         segments = [places[list(edge)] for edge in sorted(drawn)]
         ax.add_collection(LineCollection(segments, colors=colour, linewidths=width, capstyle="round"))
-    ax.scatter(*places.T, s=7, color="#39414b", zorder=3, linewidths=0)
+    ax.scatter(places[:, 0], places[:, 1], s=7, color="#39414b", zorder=3, linewidths=0)
     ax.margins(0.08)
 
 
@@ -140,7 +140,7 @@ def _draw_molecule(ax: Axes, example: Example) -> bool:
     found = (molecule.GetBondBetweenAtoms(u, v) for u, v in sorted(chosen_edges(example)))
     bonds = [bond.GetIdx() for bond in found if bond is not None]
     drawer = rdMolDraw2D.MolDraw2DCairo(520, 330)
-    options = drawer.drawOptions()
+    options: Any = drawer.drawOptions()
     options.highlightBondWidthMultiplier = 14
     options.minFontSize = 15
     colours = dict.fromkeys(bonds, to_rgb(_ON_MOLECULE))

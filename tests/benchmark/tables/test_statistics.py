@@ -55,7 +55,7 @@ def test_welchs_test_would_not_do_on_three_seeds():
     level = ALPHA / METHODS
     welch = (stats.ttest_ind(ours, erm, axis=1, equal_var=False).pvalue < level).mean()
     print(f"Welch at a level of {level:.2%}: {welch:.2%}")
-    assert welch > 1.5 * level
+    assert welch * len(ours) > stats.binom.ppf(0.999, len(ours), level)
 
 
 @pytest.mark.parametrize(("seeds", "gap", "least"), [(3, 10, 0.6), (5, 5, 0.85)])
