@@ -15,7 +15,7 @@ from .drugood import Row, from_rows, parse
 from .molecules import InvalidMolecule, drugood_graph
 from .recipe import Job
 
-_COLUMNS = {"assay_chembl_id": str, "compound_chembl_id": str, "canonical_smiles": str, "pchembl_value": float}
+_COLUMNS = ["assay_chembl_id", "compound_chembl_id", "canonical_smiles", "pchembl_value"]
 ASSAY_SIZES = (50, 3000)
 SHUFFLE_SEED = 12345
 
@@ -39,7 +39,8 @@ def read_records(paths: Iterable[Path]) -> pd.DataFrame:
     tables = []
     for path in paths:
         with raw.reading(path):
-            tables.append(pd.read_csv(path, usecols=list(_COLUMNS), dtype=_COLUMNS, float_precision="round_trip"))
+            # Through text, since the last digit of read_csv's own numbers depends on the pandas release.
+            tables.append(pd.read_csv(path, usecols=_COLUMNS, dtype=str).astype({"pchembl_value": float}))
     records = pd.concat(tables, ignore_index=True).drop_duplicates()
     return records[records.groupby("assay_chembl_id").transform("size").between(*ASSAY_SIZES)].dropna()
 

@@ -1,6 +1,5 @@
 """Graph-SST2 rebuilt from the SST-2 text: a dependency tree per text, and a BERT vector per word."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from zipfile import BadZipFile
@@ -38,18 +37,19 @@ def rebuild(job: Job) -> Dataset:
 def read_texts(path: Path) -> list[tuple[Text, int]]:
     """The words and the label of each row of a GLUE file."""
     texts = []
-    with raw.reading(path), path.open(encoding="utf-8-sig", newline="") as file:
-        table = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        rows = ([cell.strip() for cell in row] for row in table if "".join(row).strip())
-        if [cell.lower() for cell in next(rows, [])] != ["sentence", "label"]:
+    with raw.reading(path), path.open(encoding="utf-8-sig") as file:
+        # GLUE quotes nothing, so a tab always ends a cell.
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        if next(lines, (0, ""))[1].lower().split() != ["sentence", "label"]:
             raise ValueError("it doesn't start with GLUE's header: sentence, a tab, label")
-        for row in rows:
-            if len(row) != 2 or not row[0] or row[1] not in ("0", "1"):
-                raise ValueError(f"line {table.line_num} isn't a text, a tab and a label of 0 or 1")
+        for number, line in lines:
+            row = [cell.strip() for cell in line.strip().split("\t")]
+            if len(row) != 2 or row[1] not in ("0", "1"):
+                raise ValueError(f"line {number} isn't a text, a tab and a label of 0 or 1")
             # Only at plain spaces: the treebank holds "2 1/2" together as one word with a no-break space.
             text = tuple(filter(None, row[0].split(" ")))
             if len(text) > MOST_WORDS:
-                raise ValueError(f"line {table.line_num} has {len(text)} words, and the limit is {MOST_WORDS}")
+                raise ValueError(f"line {number} has {len(text)} words, and the limit is {MOST_WORDS}")
             texts.append((text, int(row[1])))
         if not texts:
             raise ValueError("it holds no text")
