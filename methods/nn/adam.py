@@ -1,10 +1,11 @@
 """torch's fused Adam, without the per-step cost and the slow first import of `torch.optim.Optimizer`."""
 
 from collections.abc import Iterable
+from itertools import compress
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 
 class Adam:
@@ -12,10 +13,12 @@ class Adam:
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
         self.parameters, self.lr, self.weight_decay = list(parameters), lr, weight_decay
+        # One tensor with a view for each parameter, so that a single addition counts a step for all.
+        self.steps = torch.zeros(len(self.parameters), device=self.parameters[0].device if self.parameters else None)
         self.state = {
             "mean": [torch.zeros_like(each) for each in self.parameters],
             "square": [torch.zeros_like(each) for each in self.parameters],
-            "steps": [torch.zeros((), device=each.device) for each in self.parameters],
+            "steps": list(self.steps),
         }
 
     def zero_grad(self) -> None:
@@ -24,14 +27,26 @@ class Adam:
 
     @torch.no_grad()
     def step(self) -> None:
-        gradients = {index: each.grad for index, each in enumerate(self.parameters) if each.grad is not None}
-        parameters, mean, square, steps = (
-            [values[index] for index in gradients] for values in (self.parameters, *self.state.values())
-        )
-        adam(
-            parameters, list(gradients.values()), mean, square, [], steps,
-            fused=True, amsgrad=False, maximize=False,
-            lr=self.lr, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=self.weight_decay,
+        gradients = [each.grad for each in self.parameters]
+        columns: list[list[Any]] = [
+            self.parameters,
+            gradients,
+            self.state["mean"],
+            self.state["square"],
+            self.state["steps"],
+        ]
+        if any(gradient is None for gradient in gradients):
+            used = [gradient is not None for gradient in gradients]
+            columns = [list(compress(column, used)) for column in columns]
+            if not columns[0]:
+                return
+            torch._foreach_add_(columns[4], 1)
+        else:
+            self.steps += 1
+        parameters, present, mean, square, steps = columns
+        torch._fused_adam_(
+            parameters, present, mean, square, [], steps,
+            lr=self.lr, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=self.weight_decay, amsgrad=False, maximize=False,
         )  # fmt: skip
 
     def state_dict(self) -> dict[str, Tensor]:

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from ...datasets import Features, Graphs
-from .dense import Dense
+from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
 from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer
-from .ops import pool
+from .ops import lookup, pool
+from .twins import merge_twins
 
 _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
 
@@ -41,7 +42,8 @@ class GNN(nn.Module):
         added_edges: bool = False,
     ) -> None:
         super().__init__()
-        self.width = width = backbone.width
+        self.backbone, self.width = backbone, backbone.width
+        width = backbone.width
         categories = features.node_categories if inputs is None else None
         self.categories = Categories(categories, width) if categories else None
         size = (width if categories else inputs or features.node_dim) + extra_features
@@ -60,7 +62,16 @@ class GNN(nn.Module):
         self, graphs: Graphs, mask: Tensor | None = None, inputs: Tensor | None = None, extra: Tensor | None = None
     ) -> Tensor:
         """N x width. `mask` has one value in [0, 1] per arc. `inputs` replaces the features; `extra` is joined on."""
-        h = graphs.x if inputs is None else inputs
+        backbone = self.backbone
+        twins_stay_equal = (
+            backbone.kind == "gin" and not backbone.virtual_node and not (self.training and backbone.dropout)
+        )
+        if twins_stay_equal and inputs is None and (twins := merge_twins(graphs, mask, extra, backbone.layers)):
+            with repeated(twins.sizes):
+                return lookup(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes[:, None])
+        return self._run(graphs.x if inputs is None else inputs, graphs, mask, extra)
+
+    def _run(self, h: Tensor, graphs: Graphs, mask: Tensor | None, extra: Tensor | None) -> Tensor:
         if self.categories is not None:
             h = self.categories(h)
         if extra is not None:

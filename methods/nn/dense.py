@@ -1,25 +1,26 @@
 """A linear map with the BatchNorm, ReLU and dropout that follow it, as one layer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
 
 from . import ops
+from .dispatch import setting
 
 _MOMENTUM = ContextVar("momentum", default=0.1)
+_REPEATS: ContextVar[Tensor | None] = ContextVar("repeats", default=None)
 
 
-@contextmanager
-def untracked() -> Iterator[None]:
+def untracked() -> AbstractContextManager[None]:
     """Inside, `Dense` still normalises by the batch in training, but leaves its running statistics alone."""
-    token = _MOMENTUM.set(0.0)
-    try:
-        yield
-    finally:
-        _MOMENTUM.reset(token)
+    return setting(_MOMENTUM, 0.0)
+
+
+def repeated(repeats: Tensor) -> AbstractContextManager[None]:
+    """Inside, BatchNorm counts row i as repeats[i] rows."""
+    return setting(_REPEATS, repeats)
 
 
 class Dense(nn.Module):
@@ -55,6 +56,9 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows, running = x.shape[0], self.running
-        norm = None if running is None else ops.Norm(running, self.training and rows > 1, _MOMENTUM.get())
+        norm = None
+        if running is not None:
+            repeats = _REPEATS.get()
+            norm = ops.Norm(running, self.training and (rows > 1 or repeats is not None), _MOMENTUM.get(), repeats)
         drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if self.training and self.dropout else None
         return ops.dense(x, self.weight, self.bias, self.gain, norm, self.relu, drop)

@@ -1,7 +1,7 @@
 """Sends an operation to its compiled kernel or to plain torch, and joins the kernel to autograd."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,13 +17,17 @@ _PLAIN_ONLY = ContextVar("plain_only", default=False)
 
 
 @contextmanager
-def plain_only() -> Iterator[None]:
-    """Inside, every operation takes the path that it takes on a GPU."""
-    token = _PLAIN_ONLY.set(True)
+def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _PLAIN_ONLY.reset(token)
+        variable.reset(token)
+
+
+def plain_only() -> AbstractContextManager[None]:
+    """Inside, every operation takes the path that it takes on a GPU."""
+    return setting(_PLAIN_ONLY, True)
 
 
 def compiled(first: Tensor) -> bool:

@@ -44,9 +44,12 @@ def dense(
     if norm is None and x.numel() * width < _SMALL_PRODUCT:
         return plain.dense(x, weight, bias, gain, norm, relu, drop)
     _expect("bias", bias, width)
-    _expect("gain", gain, width)
-    if norm is not None and not norm.by_batch:
-        norm = norm._replace(running=norm.running.clone())  # the backward pass needs them as they are now
+    if norm is not None:
+        _expect("gain", gain, width)
+        _expect("the running statistics", norm.running, 2, width)
+        _expect("repeats", norm.repeats, x.shape[0])
+        if not norm.by_batch and torch.is_grad_enabled():
+            norm = norm._replace(running=norm.running.clone())  # a replay needs them as they are now
     return call(kernels.dense, plain.dense, (x, weight, bias, gain), norm, relu, drop)
 
 

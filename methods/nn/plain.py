@@ -19,6 +19,8 @@ class Norm(NamedTuple):
     """2 x width: the running mean and variance."""
     by_batch: bool
     momentum: float
+    repeats: Tensor | None = None
+    """How many rows each row stands for, if not one."""
 
     def replayed(self) -> "Norm":
         """For computing the same call again, which must not count the batch twice."""
@@ -46,6 +48,11 @@ def dense(
     y = x if weight is None else x @ weight
     if norm is None:
         return _activate(y if bias is None else y + bias, relu, drop)
+    if norm.by_batch and norm.repeats is not None:
+        # Only a replay comes here, since rows are merged only for the compiled path.
+        times = norm.repeats.long()
+        y = dense(y.repeat_interleave(times, 0), None, bias, gain, norm._replace(repeats=None), False, None)
+        return _activate(y[times.cumsum(0) - 1], relu, drop)
     # The copy is what autograd keeps, so a later update of the running statistics can't spoil this call's gradient.
     running = norm.running.clone()
     y = F.batch_norm(y, running[0], running[1], gain, bias, norm.by_batch, norm.momentum, EPSILON)

@@ -45,7 +45,7 @@ def arc_sum(ends: Array, graphs: Graphs) -> tuple[Array, Pullback]:
 
 @loop
 def _sum(ends: Array, src: Array, dst: Array, out: Array) -> None:
-    width = out.shape[1]
+    width = np.uint64(out.shape[1])
     for arc in range(src.size):
         u, v = src[arc], dst[arc]
         for j in range(width):
@@ -54,8 +54,7 @@ def _sum(ends: Array, src: Array, dst: Array, out: Array) -> None:
 
 @loop
 def _sum_back(src: Array, dst: Array, gradient: Array, nodes: int) -> Array:
-    width = gradient.shape[1]
-    d_ends = np.zeros((nodes, 2 * width), F32)
+    d_ends, width = np.zeros((nodes, 2 * gradient.shape[1]), F32), np.uint64(gradient.shape[1])
     for arc in range(src.size):
         u, v = src[arc], dst[arc]
         for j in range(width):
@@ -72,7 +71,7 @@ def arc_score(ends: Array, shift: Array, weight: Array, graphs: Graphs) -> tuple
 
 @loop
 def _score(ends: Array, shift: Array, weight: Array, src: Array, dst: Array) -> Array:
-    out, width = np.empty(src.size, F32), weight.size
+    out, width = np.empty(src.size, F32), np.uint64(weight.size)
     for arc in range(src.size):
         u, v, total = src[arc], dst[arc], F32(0)
         for j in range(width):
@@ -86,7 +85,7 @@ def _score(ends: Array, shift: Array, weight: Array, src: Array, dst: Array) -> 
 def _score_back(
     ends: Array, shift: Array, weight: Array, src: Array, dst: Array, gradient: Array
 ) -> tuple[Array, Array, Array]:
-    width = weight.size
+    width = np.uint64(weight.size)
     d_ends, d_shift, d_weight = np.zeros(ends.shape, F32), np.zeros(width, F32), np.zeros(width, F32)
     d_hidden = np.empty(width, F32)
     for arc in range(src.size):

@@ -20,12 +20,13 @@ def dense(
     y = x.copy() if weight is None else product(x, weight)
     linear = norm is None and not relu and drop is None
     by_batch = norm is not None and norm.by_batch
+    repeats = NO_VECTOR if norm is None or norm.repeats is None else norm.repeats.numpy()
     lowest, (keep, boost) = floor(relu), dropout(drop)
     out = y if linear else np.empty_like(y)
     if not linear:
         running, momentum = (NO_MATRIX, 0.0) if norm is None else (norm.running.numpy(), norm.momentum)
         vectors = NO_VECTOR if bias is None else bias, NO_VECTOR if gain is None else gain
-        columns = _columns(y, *vectors, running, by_batch, momentum)
+        columns = _columns(y, *vectors, running, by_batch, momentum, repeats)
         _activate(y, columns, lowest, keep, boost, out)
     elif bias is not None:
         _add_row(out, bias)
@@ -35,7 +36,9 @@ def dense(
             d_y, d_bias, d_gain = gradient, _column_sums(gradient) if wanted[2] else None, None
         else:
             d_y = np.empty_like(y)
-            d_bias, d_gain = _activate_back(gradient, y, columns, lowest, keep, boost, norm is not None, by_batch, d_y)
+            d_bias, d_gain = _activate_back(gradient, y, columns, lowest, keep, boost, d_y)
+            if norm is not None:
+                _normalise_back(y, columns, by_batch, repeats, d_bias, d_gain, d_y)
         if weight is None:
             return d_y, None, d_bias, d_gain
         d_x = product(d_y, weight.T) if wanted[0] else None
@@ -61,17 +64,28 @@ def _column_sums(y: Array) -> Array:
 
 
 @loop
-def _columns(y: Array, bias: Array, gain: Array, running: Array, by_batch: bool, momentum: float) -> Array:
+def _rows(y: Array, repeats: Array) -> float:
+    total = 0.0
+    for times in repeats:
+        total += times
+    return total if repeats.size else y.shape[0]
+
+
+@loop
+def _columns(
+    y: Array, bias: Array, gain: Array, running: Array, by_batch: bool, momentum: float, repeats: Array
+) -> Array:
     """4 x width: each column's mean, 1 / deviation, scale and shift. It also updates the running statistics."""
-    rows, width = y.shape
+    rows, width = _rows(y, repeats), y.shape[1]
     sums, squares = np.zeros(width, F32), np.zeros(width, F32)
     if by_batch:
         # Measured from the first row, a column that hardly varies loses nothing to cancellation.
-        for i in range(rows):
+        for i in range(y.shape[0]):
+            times = repeats[i] if repeats.size else F32(1)
             for j in range(width):
                 step = y[i, j] - y[0, j]
-                sums[j] += step
-                squares[j] += step * step
+                sums[j] += times * step
+                squares[j] += times * step * step
     columns = np.empty((4, width), F32)
     for j in range(width):
         mean, inverse = 0.0, 1.0
@@ -108,12 +122,10 @@ def _activate_back(
     lowest: float,
     keep: Array,
     boost: float,
-    normed: bool,
-    by_batch: bool,
     d_y: Array,
 ) -> tuple[Array, Array]:
     rows, width = y.shape
-    mean, inverse, scale, shift = columns[0], columns[1], columns[2], columns[3]
+    mean, scale, shift = columns[0], columns[2], columns[3]
     d_bias, d_gain = np.zeros(width, F32), np.zeros(width, F32)
     for i in range(rows):
         for j in range(width):
@@ -125,14 +137,23 @@ def _activate_back(
         for j in range(width):
             d_bias[j] += d_y[i, j]
             d_gain[j] += d_y[i, j] * (y[i, j] - mean[j])
-    if normed:
-        # The batch's mean and variance depend on every row, which takes these two parts off each row's gradient.
-        level, slope = np.zeros(width, F32), np.zeros(width, F32)
-        for j in range(width):
-            d_gain[j] *= inverse[j]
-            if by_batch:
-                level[j], slope[j] = d_bias[j] / rows, d_gain[j] * inverse[j] / rows
-        for i in range(rows):
-            for j in range(width):
-                d_y[i, j] = scale[j] * (d_y[i, j] - level[j] - slope[j] * (y[i, j] - mean[j]))
     return d_bias, d_gain
+
+
+@loop
+def _normalise_back(
+    y: Array, columns: Array, by_batch: bool, repeats: Array, d_bias: Array, d_gain: Array, d_y: Array
+) -> None:
+    """Finishes `d_gain` and `d_y` in place."""
+    rows, width = _rows(y, repeats), y.shape[1]
+    mean, inverse, scale = columns[0], columns[1], columns[2]
+    # The batch's mean and variance depend on every row, which takes these two parts off each row's gradient.
+    level, slope = np.zeros(width, F32), np.zeros(width, F32)
+    for j in range(width):
+        d_gain[j] *= inverse[j]
+        if by_batch:
+            level[j], slope[j] = d_bias[j] / rows, d_gain[j] * inverse[j] / rows
+    for i in range(y.shape[0]):
+        times = repeats[i] if repeats.size else F32(1)
+        for j in range(width):
+            d_y[i, j] = scale[j] * (d_y[i, j] - times * (level[j] + slope[j] * (y[i, j] - mean[j])))

@@ -1,7 +1,8 @@
 """How the loops are compiled, and the conventions that they share.
 
-Every loop is called with one signature only: contiguous arrays, and an empty array for an absent one. That halves
-the compile time, and Numba's disk cache is safe between processes only when they agree on what it holds.
+Every loop is called with one signature only: contiguous arrays, and an empty array for an absent one. That keeps
+compiling short, and Numba's disk cache is safe between processes only when they agree on what it holds. Indices and
+offsets are unsigned, since Numba's test for a negative index stops a loop from vectorising.
 """
 
 from collections.abc import Callable
@@ -28,7 +29,6 @@ def loop(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def index(tensor: Tensor) -> Array:
-    """Unsigned, which spares each access Numba's test for a negative index."""
     return tensor.contiguous().numpy().view(np.uint64)
 
 

@@ -105,7 +105,7 @@ def neighbourhood(h: Array, scale: Array | None, graphs: Graphs, with_degree: bo
 
 @loop
 def _neighbourhood(h: Array, scale: Array, src: Array, dst: Array, degree: Array, out: Array) -> None:
-    rows, width = h.shape
+    rows, width = len(h), np.uint64(h.shape[1])
     for v in range(rows):
         for j in range(width):
             out[v, j] = h[v, j]
@@ -120,15 +120,15 @@ def _neighbourhood(h: Array, scale: Array, src: Array, dst: Array, degree: Array
     for v in range(degree.size):
         total = degree[v]
         for j in range(width):
-            out[v, 2 * width + j] = total * h[v, j]
-        out[v, 3 * width] = total
+            out[v, width + width + j] = total * h[v, j]
+        out[v, -1] = total
 
 
 @loop
 def _neighbourhood_back(
     h: Array, scale: Array, src: Array, dst: Array, degree: Array, gradient: Array, d_h: Array, d_scale: Array
 ) -> None:
-    rows, width = h.shape
+    rows, width = len(h), np.uint64(h.shape[1])
     if d_h.size:
         for v in range(rows):
             for j in range(width):
@@ -136,7 +136,7 @@ def _neighbourhood_back(
         for v in range(degree.size):
             total = degree[v]
             for j in range(width):
-                d_h[v, j] += total * gradient[v, 2 * width + j]
+                d_h[v, j] += total * gradient[v, width + width + j]
         for arc in range(src.size):
             u, v, factor = src[arc], dst[arc], scale[arc] if scale.size else F32(1)
             for j in range(width):
@@ -146,7 +146,7 @@ def _neighbourhood_back(
         for j in range(width):
             total += h[u, j] * gradient[v, width + j]
         if degree.size:
-            total += gradient[v, 3 * width]
+            total += gradient[v, -1]
             for j in range(width):
-                total += h[v, j] * gradient[v, 2 * width + j]
+                total += h[v, j] * gradient[v, width + width + j]
         d_scale[arc] = total

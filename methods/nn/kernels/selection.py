@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from ....datasets import Graphs
-from ..plain import MIX
+from .. import plain
 from .jit import F32, Array, index, loop
 
-_MIX = tuple(np.uint64(constant % 2**64) for constant in MIX)
+MIX = tuple(np.uint64(constant % 2**64) for constant in plain.MIX)
 
 
 def top_arcs(ranks: Tensor, counts: Tensor, graphs: Graphs) -> Tensor:
@@ -84,8 +84,8 @@ def edge_uniform(seed: int, graphs: Graphs) -> Tensor:
 def _uniform(seed: int, src: Array, dst: Array, nodes: int) -> Array:
     out = np.empty(src.size, F32)
     for arc in range(src.size):
-        bits = (min(src[arc], dst[arc]) * nodes + max(src[arc], dst[arc])) * _MIX[0] + seed
-        bits = (bits ^ (bits >> np.uint64(30))) * _MIX[1]
-        bits = (bits ^ (bits >> np.uint64(27))) * _MIX[2]
+        bits = (min(src[arc], dst[arc]) * nodes + max(src[arc], dst[arc])) * MIX[0] + seed
+        bits = (bits ^ (bits >> np.uint64(30))) * MIX[1]
+        bits = (bits ^ (bits >> np.uint64(27))) * MIX[2]
         out[arc] = (F32(bits >> np.uint64(41)) + F32(0.5)) * F32(2.0**-23)
     return out

@@ -1,0 +1,68 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from graphshift.datasets import Features, Split
+from graphshift.datasets.packed import pack
+from graphshift.methods.nn import GNN, Backbone
+from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.twins import merge_twins
+
+
+def alike(seed, copies=2):
+    """Random graphs with few kinds of node and arc, each there several times."""
+    rng = np.random.default_rng(seed)
+    x, edge_feat = rng.integers(1, 3, (48, 1)).astype(np.float32), rng.integers(0, 2, (42, 1)).astype(np.float32)
+    split = Split(pack(x, *rng.integers(0, 8, (2, 42)), [8] * 6, [7] * 6, edge_feat), [0] * 6)
+    return split.batch([*range(6)] * copies + [0, 0]).graphs
+
+
+def tree(graphs, node, depth):
+    """All that reaches a node within `depth` steps."""
+    arcs = (graphs.dst == node).nonzero()[:, 0].tolist() if depth else []
+    return graphs.x[node].item(), tuple(
+        sorted((graphs.edge_kind[a].item(), tree(graphs, graphs.src[a], depth - 1)) for a in arcs)
+    )
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_twins_are_exactly_the_nodes_with_equal_trees(depth):
+    graphs, numbers = alike(0), {}
+    expected = [numbers.setdefault(tree(graphs, node, depth), len(numbers)) for node in range(graphs.num_nodes)]
+    assert merge_twins(graphs, None, None, depth).classes.tolist() == expected
+
+
+@given(seed=st.integers(0, 99), layers=st.integers(1, 3), masked=st.booleans(), training=st.booleans())
+def test_merging_changes_no_value_gradient_or_statistic(seed, layers, masked, training):
+    torch.manual_seed(seed)
+    graphs, gnn = alike(seed, 4), GNN(Backbone("gin", layers, 5), Features(1, 1), extra_features=1).train(training)
+    extra = (graphs.node_graph[:, None] % 4 == 0).float()
+    mask = (graphs.edge_graph % 2 + 1) / 2 if masked else None
+    weights = torch.randn(graphs.num_nodes, 5)
+    assert merge_twins(graphs, mask, extra, layers) is not None
+
+    def results(gnn):
+        out, parameters = gnn(graphs, mask, extra=extra), list(gnn.parameters())
+        loss = (out.sin() * weights).mean()
+        first = torch.autograd.grad(loss, parameters, retain_graph=True)
+        penalty = sum(each.square().sum() for each in torch.autograd.grad(loss, parameters, create_graph=True))
+        second = torch.autograd.grad(penalty, parameters)
+        return [torch.cat([each.flatten() for each in group]) for group in ([out], first, second, gnn.buffers())]
+
+    found = results(deepcopy(gnn))
+    with plain_only():
+        for value, expected in zip(found, results(gnn), strict=True):
+            assert (value - expected).norm() <= 1e-5 + 2e-3 * expected.norm()
+
+
+def test_nothing_is_merged_that_needs_its_own_gradient_or_dropout():
+    graphs = alike(0)
+    assert merge_twins(graphs, torch.ones(graphs.num_edges, requires_grad=True), None, 2) is None
+    gnn = GNN(Backbone("gin", 2, 16, dropout=0.5), Features(1, 1))
+    assert not torch.equal(*gnn(graphs)[-16:].chunk(2))
+    assert_close(*gnn.eval()(graphs)[-16:].chunk(2), rtol=0, atol=0)
