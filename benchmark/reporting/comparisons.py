@@ -51,7 +51,7 @@ def differences(board: Board) -> Chart:
             ax.plot(difference.mean, y, marker, color=colour)
         # One very wide interval shouldn't flatten the rest, so it may run off the panel.
         ends = [max(map(abs, d.interval or [d.mean])) for d in found.values()] or [1.0]
-        reach = max(min(max(ends), 3 * median(ends)), *(1.3 * abs(d.mean) for d in found.values()), 0.1)
+        reach = max(min(max(ends), 3 * median(ends), 50), *(1.3 * abs(d.mean) for d in found.values()), 0.1)
         ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column))
         ax.set_xlabel(f"Δ {labels.metric_name(board, column)} (points)")
         _name_rows(ax, [board.names[row] for row in shown])

@@ -12,7 +12,8 @@ from ..tables.board import BUDGET, Board, Cell, Column, setting_text, spread
 from .drawing import Chart, label, legend, line_style, method_styles, panel_title, panels, score_label
 
 ABLATION = (
-    "--methods erm dlg --datasets spmotif-0.9 mnist-75sp --set dlg.alpha=0,0.25,0.5,0.75 --set dlg.consistency=true,false"
+    "--methods erm dlg --datasets spmotif-0.9 mnist-75sp "
+    "--set dlg.alpha=0,0.25,0.5,0.75 --set dlg.consistency=true,false"
 )
 # For each dataset, and each combination of the other settings: the row at each value of the swept one.
 Sweep = dict[Column, dict[str, dict[Any, Row]]]

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import matplotlib.style
@@ -13,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...methods.catalog import BUILT_IN
 from ..records import Row
 from ..tables import labels
 from ..tables.board import Board, Column
@@ -62,15 +64,15 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def panels(count: int, across: int, width: float, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
-    """`count` panels of about `width` by `height` inches, in even lines of at most `across`."""
-    down = -(-count // across)
-    across = -(-count // down)
+def panels(number: int, across: int, width: float, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """`number` panels of about `width` by `height` inches, in even lines of at most `across`."""
+    down = -(-number // across)
+    across = -(-number // down)
     figure = Figure(figsize=(max(across * width + 0.8, 6), down * height + 0.6), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
-    for unused in axes[count:]:
+    for unused in axes[number:]:
         unused.remove()
-    return figure, axes[:count]
+    return figure, axes[:number]
 
 
 def legend(figure: Figure, handles: dict[str, Any]) -> None:
@@ -109,10 +111,14 @@ def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
     for row in board.rows:
         rows.setdefault(row.method, []).append(row)
     variants = [variant for column in board.columns for variant in board.variants(column)]
+    # A built-in method looks the same in every report. ERM comes first, and is black.
+    fixed = {method: i for i, method in enumerate(BUILT_IN, start=-1) if method in rows}
+    free = (i for i in count() if i not in fixed.values())
     styles = {}
-    for i, (method, of_method) in enumerate(list(rows.items())[:MOST_METHODS], start=-("erm" in rows)):
+    for method, of_method in list(rows.items())[:MOST_METHODS]:
         fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).comparable for variant in variants))
-        styles[fullest] = line_style(i) | ({"color": "black"} if method == "erm" else {})
+        style = line_style(fixed[method] if method in fixed else next(free))
+        styles[fullest] = style | {"color": "black"} if method == "erm" else style
     return styles
 
 

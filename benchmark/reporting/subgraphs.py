@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.lines import Line2D
@@ -19,11 +19,12 @@ from scipy.spatial.distance import pdist, squareform
 from ..records import Example, Record, Row
 from ..tables import labels
 from ..tables.board import Board, Column
-from .drawing import BLUE, Chart, label, legend, method_styles
+from .drawing import Chart, label, legend, method_styles
 
 _MOST_EXAMPLES = 4
 _MOST_NODES, _MOST_EDGES = 150, 200
-_TRUE, _ON_MOLECULE, _LEFT_OUT = "#ffd98a", "#a3d8f8", "#a9b0b9"
+_TRUE, _LEFT_OUT = "#ffd98a", "#a9b0b9"
+_ON_GRAPH, _ON_MOLECULE = ("#7fc0ea", "#00467a"), ("#cdeafb", "#45a8e8")
 Edge = tuple[int, int]
 
 
@@ -37,7 +38,8 @@ def subgraphs(board: Board) -> list[Chart]:
         variant = max(variants, key=lambda variant: len(variants[variant]))
         if records := variants[variant]:
             molecules = any(example.smiles for record in records.values() for example in record.examples)
-            kinds.add("molecules" if molecules else "motifs")
+            if molecules or any(record.rationale for record in records.values()):
+                kinds.add("molecules" if molecules else "motifs")
             charts.append(_draw(board, column, variant, records, molecules))
     for kind, dataset in (("motifs", "tpg"), ("molecules", "molhiv")):
         if kind not in kinds:
@@ -46,14 +48,22 @@ def subgraphs(board: Board) -> list[Chart]:
     return charts
 
 
-def chosen_edges(example: Example, flags: list[bool] | None = None) -> set[Edge]:
-    """The edges with at least one arc flagged, by default as chosen."""
-    arcs = zip(example.src, example.dst, example.chosen if flags is None else flags, strict=True)
-    return {(min(u, v), max(u, v)) for u, v, flag in arcs if flag and u != v}
+def _edges(example: Example, flags: list[bool] | None = None) -> dict[Edge, float]:
+    """The best score of each edge, in order. With `flags`, only the flagged arcs count."""
+    scores: dict[Edge, float] = {}
+    for arc, (u, v, score) in enumerate(zip(example.src, example.dst, example.scores, strict=True)):
+        if u != v and (flags is None or flags[arc]):
+            edge = min(u, v), max(u, v)
+            scores[edge] = max(score, scores.get(edge, score))
+    return dict(sorted(scores.items()))
 
 
-def _edges(example: Example) -> set[Edge]:
-    return chosen_edges(example, [True] * len(example.src))
+def _shades(example: Example, ends: tuple[str, str]) -> dict[Edge, tuple[float, ...]]:
+    """A colour for each chosen edge, by its score. A soft mask may choose every edge, and still prefer some."""
+    chosen = _edges(example, example.chosen)
+    low, high = min(chosen.values(), default=0), max(chosen.values(), default=0)
+    ramp = LinearSegmentedColormap.from_list("", ends)
+    return {edge: ramp((score - low) / (high - low) if high > low else 1.0)[:3] for edge, score in chosen.items()}
 
 
 def _drawable(record: Record) -> list[Example]:
@@ -74,7 +84,7 @@ def _with_examples(board: Board, rows: list[Row], variant: Column) -> dict[Row, 
 
 def _draw(board: Board, column: Column, variant: Column, records: dict[Row, Record], molecules: bool) -> Chart:
     across = max(len(_drawable(record)) for record in records.values())
-    figure = Figure(figsize=(max(2.6 * across + 0.4, 6), 1.85 * len(records) + 0.7), layout="constrained")
+    figure = Figure(figsize=(max(3.0 * across + 0.4, 6), 2.0 * len(records) + 0.7), layout="constrained")
     has_rationale = False
     for axes, (row, record) in zip(figure.subplots(len(records), across, squeeze=False), records.items(), strict=True):
         for ax in axes:
@@ -85,26 +95,29 @@ def _draw(board: Board, column: Column, variant: Column, records: dict[Row, Reco
             if not (example.smiles and _draw_molecule(ax, example)):
                 _draw_graph(ax, example)
             right = example.label == example.predicted
-            outcome = "predicted right" if right else f"predicted {example.predicted}"
-            ax.set_title(f"class {example.label}, {outcome}", fontsize=8, color="#4a525c" if right else "#b3420a")
-    handles = {"chosen by the method": Line2D([], [], color=_ON_MOLECULE if molecules else BLUE, linewidth=3)}
+            outcome = "right" if right else f"predicted {example.predicted}"
+            title = f"class {example.label}, {outcome}; scores {min(example.scores):.2f} to {max(example.scores):.2f}"
+            ax.set_title(title, fontsize=7.5, color="#4a525c" if right else "#b3420a")
+    ends = zip(("chosen, lowest score", "chosen, highest score"), _ON_MOLECULE if molecules else _ON_GRAPH, strict=True)
+    handles = {name: Line2D([], [], color=colour, linewidth=3) for name, colour in ends}
     if has_rationale:
         handles["true rationale"] = Line2D([], [], color=_TRUE, linewidth=8)
     legend(figure, handles)
     caption = (
         f"A few test graphs of {variant.title} ({labels.provenance(board, variant)}), from each method's first seed. "
-        "An edge is marked if either of its arcs was chosen. They illustrate, and measure nothing."
+        "An edge is marked if either of its arcs was chosen, and shaded by its score within that graph."
     )
     return Chart(f"subgraphs-{column.key}", f"Chosen subgraphs on {variant.title}", caption, figure)
 
 
 def _draw_graph(ax: Axes, example: Example) -> None:
-    edges = tuple(sorted(_edges(example)))
+    edges = tuple(_edges(example))
     places = _layout(example.num_nodes, edges)
-    true = chosen_edges(example, example.rationale) if example.rationale else set()
-    for drawn, colour, width in ((true, _TRUE, 8), (edges, _LEFT_OUT, 0.8), (chosen_edges(example), BLUE, 2.2)):
-        segments = [places[list(edge)] for edge in sorted(drawn)]
-        ax.add_collection(LineCollection(segments, colors=colour, linewidths=width, capstyle="round"))
+    true = _edges(example, example.rationale) if example.rationale else {}
+    chosen = _shades(example, _ON_GRAPH)
+    for drawn, colours, width in ((true, [_TRUE], 8), (edges, [_LEFT_OUT], 0.8), (chosen, list(chosen.values()), 2.2)):
+        segments = [places[list(edge)] for edge in drawn]
+        ax.add_collection(LineCollection(segments, colors=colours, linewidths=width, capstyle="round"))
     ax.scatter(places[:, 0], places[:, 1], s=7, color="#39414b", zorder=3, linewidths=0)
     ax.margins(0.08)
 
@@ -137,15 +150,15 @@ def _draw_molecule(ax: Axes, example: Example) -> bool:
         molecule = Chem.MolFromSmiles(example.smiles)
     if molecule is None or molecule.GetNumAtoms() != example.num_nodes:
         return False
-    found = (molecule.GetBondBetweenAtoms(u, v) for u, v in sorted(chosen_edges(example)))
-    bonds = [bond.GetIdx() for bond in found if bond is not None]
+    shades = ((molecule.GetBondBetweenAtoms(*edge), colour) for edge, colour in _shades(example, _ON_MOLECULE).items())
+    colours = {bond.GetIdx(): colour for bond, colour in shades if bond is not None}
     drawer = rdMolDraw2D.MolDraw2DCairo(520, 330)
     options: Any = drawer.drawOptions()
     options.highlightBondWidthMultiplier = 14
     options.minFontSize = 15
-    colours = dict.fromkeys(bonds, to_rgb(_ON_MOLECULE))
+    options.useBWAtomPalette()
     rdMolDraw2D.PrepareAndDrawMolecule(
-        drawer, molecule, highlightAtoms=[], highlightBonds=bonds, highlightBondColors=colours
+        drawer, molecule, highlightAtoms=[], highlightBonds=list(colours), highlightBondColors=colours
     )
     drawer.FinishDrawing()
     ax.imshow(imread(io.BytesIO(drawer.GetDrawingText())), interpolation="antialiased")

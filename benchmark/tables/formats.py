@@ -5,12 +5,18 @@ import io
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 
 from ..records import Value
 from .escaping import csv_text, latex_text, markdown_text, plain_text
 from .layout import Entry, Table
+
+Boxes = list[list[str]]
+"""A column as plain text: the lines of its heading, then those of each entry."""
+_LATEX_WIDTH = 120
+"""About how many characters fit across a two-column paper."""
 
 
 def as_markdown(tables: list[Table]) -> str:
@@ -63,18 +69,11 @@ def as_terminal(table: Table, width: int, styled: bool, said: Iterable[str] = ()
     def bold(text: str) -> str:
         return f"\x1b[1m{text}\x1b[0m" if styled else text
 
-    def texts(entry: Entry) -> list[str]:
-        mark = f" [{table.marks[entry.note]}]" if entry.note else ""
-        return [entry.text.replace(" ± ", "±") + "*" * entry.bold + mark, *filter(None, [entry.detail])]
-
-    # A column is a list of boxes, the heading's first, and a box is a list of lines of text.
     names = [["Method"], *(textwrap.wrap(plain_text(line.name), 34, subsequent_indent="  ") for line in table.lines)]
-    columns = [
-        [[plain_text(text) for text in (heading.title, *heading.details)], *(texts(x.entries[i]) for x in table.lines)]
-        for i, heading in enumerate(table.headings)
-    ]
+    columns = _plain_columns(table)
     text = [*map(bold, wrap(_title(table))), *wrap(table.caption + _best(table, "starred"))]
-    for block in _blocks(columns, width - _width(names)):
+    for span in _blocks(columns, width - _width(names)):
+        block = columns[span]
         widths = [_width(column) for column in (names, *block)]
         text.append("")
         for number, boxes in enumerate(zip(names, *block, strict=True)):
@@ -92,18 +91,30 @@ def as_terminal(table: Table, width: int, styled: bool, said: Iterable[str] = ()
     return "\n".join([*text, "", *(part for note in notes for part in wrap(note, "    "))]).rstrip()
 
 
-def _width(column: list[list[str]]) -> int:
+def _plain_columns(table: Table) -> list[Boxes]:
+    def texts(entry: Entry) -> list[str]:
+        mark = f" [{table.marks[entry.note]}]" if entry.note else ""
+        return [entry.text.replace(" ± ", "±") + "*" * entry.bold + mark, *filter(None, [entry.detail])]
+
+    return [
+        [[plain_text(text) for text in (heading.title, *heading.details)], *(texts(x.entries[i]) for x in table.lines)]
+        for i, heading in enumerate(table.headings)
+    ]
+
+
+def _width(column: Boxes) -> int:
     return max(cell_len(text) for box in column for text in box)
 
 
-def _blocks(columns: list[list[list[str]]], room: int) -> list[list[list[list[str]]]]:
-    """The fewest blocks of nearly equal length that each fit."""
+def _blocks(columns: list[Boxes], room: int) -> list[slice]:
+    """The fewest runs of columns, of nearly equal length, that each fit in `room` characters."""
     widths = [_width(column) + 2 for column in columns]
     for count in range(1, len(columns) + 1):
         size = -(-len(columns) // count)
-        if all(sum(widths[i : i + size]) <= room for i in range(0, len(columns), size)):
+        spans = [slice(start, start + size) for start in range(0, len(columns), size)]
+        if all(sum(widths[span]) <= room for span in spans):
             break
-    return [columns[i : i + size] for i in range(0, len(columns), size)]
+    return spans
 
 
 def _title(table: Table) -> str:
@@ -142,28 +153,26 @@ def _latex(table: Table) -> str:
     def lesser(texts: list[str]) -> list[str]:
         return [line("", (rf"{{\scriptsize {text}}}" if text else "" for text in texts))] if any(texts) else []
 
-    body = [r"\toprule", line("Method", (latex_text(heading.title) for heading in table.headings))]
-    for depth in range(max(len(heading.details) for heading in table.headings)):
-        body += lesser([latex_text("".join(heading.details[depth : depth + 1])) for heading in table.headings])
-    body.append(r"\midrule")
-    for each in table.lines:
-        body.append(line(latex_text(each.name), map(cell, each.entries)))
-        body += lesser([_latex_numbers(entry.detail) for entry in each.entries])
-    notes = [rf"\textsuperscript{{{mark}}}{latex_text(note)}" for note, mark in table.marks.items()]
-    return "\n".join(
-        [
-            r"\begin{table*}[tp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{latex_text(_title(table) + '. ' + table.caption + _best(table, 'bold'))}}}",
-            rf"\begin{{tabular}}{{l{'c' * len(table.headings)}}}",
-            *body,
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\par\smallskip\raggedright\scriptsize",
-            *(note + r"\par" for note in [*notes, *map(latex_text, table.remarks)]),
-            "\\end{table*}\n",
-        ]
-    )
+    text = [
+        r"\begin{table*}[tp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{latex_text(_title(table) + '. ' + table.caption + _best(table, 'bold'))}}}",
+    ]
+    room = _LATEX_WIDTH - min(40, max(len(each.name) for each in table.lines))
+    for span in _blocks(_plain_columns(table), room):
+        headings = table.headings[span]
+        text += [r"\smallskip", rf"\begin{{tabular}}{{l{'c' * len(headings)}}}", r"\toprule"]
+        text.append(line("Method", (latex_text(heading.title) for heading in headings)))
+        for details in zip_longest(*(heading.details for heading in headings), fillvalue=""):
+            text += lesser([latex_text(detail) for detail in details])
+        text.append(r"\midrule")
+        for each in table.lines:
+            text.append(line(latex_text(each.name), map(cell, each.entries[span])))
+            text += lesser([_latex_numbers(entry.detail) for entry in each.entries[span]])
+        text += [r"\bottomrule", r"\end{tabular}\par"]
+    notes = [rf"\textsuperscript{{{mark}}}\,{latex_text(note)}" for note, mark in table.marks.items()]
+    text += [r"\smallskip\raggedright\scriptsize", *(n + r"\par" for n in [*notes, *map(latex_text, table.remarks)])]
+    return "\n".join([*text, "\\end{table*}\n"])
 
 
 def _latex_numbers(text: str) -> str:

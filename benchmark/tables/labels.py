@@ -70,7 +70,7 @@ def conditions(board: Board) -> str:
     """What keeps all of a board's scores from being the protocol's full-size result."""
     sentences = []
     if any(record.recipe.schedule.get("subset") for record in board.records):
-        sentences.append(f"Protocol {board.protocol} uses subsets of the data: a first look, not a result to cite.")
+        sentences.append("This protocol uses subsets of the data: a first look, not a result to cite.")
     if "epochs" in board.shared_budget:
         sentences.append(f"Every row is capped at epochs={board.shared_budget['epochs']}.")
     return " ".join(sentences)

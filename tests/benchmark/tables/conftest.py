@@ -38,14 +38,14 @@ class Fake:
         """A slot for each seed from 1. A score may also be the name of a state."""
         row = Fake.row(row) if isinstance(row, str) else row
         family = FAMILY_OF.get(dataset)
-        provenance, source = SOURCES.get(family.name, ("official", "generated")) if family else ("imported", "a.csv")
+        provenance, source = SOURCES.get(family.name, ("rebuilt", "generated")) if family else ("imported", "a.csv")
         data = Data(dataset, fingerprint, provenance, source, family.metric if family else "accuracy")
         settings = {"alpha": 0.5, "consistency": True} | dict(row.overrides)
         schedule = {"lr": 0.001, "epochs": 100, "subset": [60, 20, 20] if row.protocol == "quick" else None}
         recipe = Recipe(row.protocol, 1, row.method, "1", settings, {"backbone": "gin"}, schedule, data)
         slots = []
         for seed, score in enumerate(scores, start=1):
-            command = f"graphshift run --methods {row.method} --datasets {dataset} --seed {seed}"
+            command = f"graphshift run --methods {row.method} --datasets {dataset} --seeds {seed}"
             common = {"row": row, "recipe": recipe, "seed": seed, "finished": "2025-01-01T00:00:00", "command": command}
             if score == "failed":
                 slots.append(Slot(row, dataset, seed, "failed", Record(status="failed", error=error, **common), error))

@@ -77,7 +77,7 @@ def test_a_browser_follows_a_cell_to_its_seeds_settings_and_command(page, browse
     assert line.find_element(By.TAG_NAME, "th").text == ODD
     line.find_element(By.PARTIAL_LINK_TEXT, "62.34 ±").click()
     (panel,) = open_panels()
-    for shown in (f"{ODD} on Molhiv", "61.23", "63.46", f"failed {ODD}", "alpha=0.5", "lr=0.001", "molhiv --seed 3"):
+    for shown in (f"{ODD} on Molhiv", "61.23", "63.46", f"failed {ODD}", "alpha=0.5", "lr=0.001", "molhiv --seeds 3"):
         assert shown in panel.text
     panel.find_element(By.LINK_TEXT, "Close").click()
     assert not open_panels()
@@ -174,6 +174,10 @@ def test_subgraphs_mark_the_chosen_and_the_true_edges(fake):
     graph = Example(4, chosen=[False, True, False, False], rationale=[False, False, True, True], **arcs)
     true, every, chosen = ([s.tolist() for s in lines.get_segments()] for lines in axes(graph).collections[:3])
     assert (chosen, true) == ([every[0]], [every[1]])
+
+    soft = axes(replace(graph, chosen=[True] * 4, scores=[0.6, 0.6, 0.9, 0.7]))
+    low, high = soft.collections[2].get_colors()
+    assert high.sum() < low.sum() and "scores 0.60 to 0.90" in soft.get_title()
 
     molecule = replace(graph, num_nodes=3, smiles="CCO", rationale=None)
     red, green, blue = axes(molecule).images[0].get_array().T[:3]
