@@ -28,7 +28,7 @@ class Entry:
 def inventory(data: str | Path | None = None, cache: str | Path | None = None) -> list[Entry]:
     """Each dataset's sources that are at hand or, with none, the one that would be fetched. It builds nothing."""
     locations = Locations.resolve(data, cache)
-    entries = []
+    entries: list[Entry] = []
     for name in FAMILY_OF:
         options = preferred(survey(name, locations), ())
         entries += map(_entry, [option for option in options if option.at_hand] or options[:1])

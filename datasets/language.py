@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
 from . import raw, sources
 from .downloads import fetch
@@ -121,13 +122,18 @@ def _load_bert(offline: bool) -> tuple[Any, Callable[[torch.Tensor], torch.Tenso
             f"Rebuilding Graph-SST2 needs {BERT}. {cause} With a network, `hf download {BERT} tokenizer.json "
             "config.json model.safetensors` puts it there."
         ) from error
-    verbosity = logging.get_verbosity()
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     # The file's pre-training heads go unused, which would fill the screen with warnings.
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         model = BertModel.from_pretrained(Path(tokenizer_file).parent, add_pooling_layer=False, local_files_only=True)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise GraphshiftError(f"Can't load {BERT} from {Path(tokenizer_file).parent}: {error}") from error
     finally:
         logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
     for layer in model.modules():
         if isinstance(layer, torch.nn.Linear):
             layer.forward = partial(_linear, layer.weight.detach().numpy().T, layer.bias.detach().numpy())  # type: ignore[method-assign]

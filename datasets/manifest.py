@@ -80,9 +80,11 @@ def verify(folder: Path) -> Manifest:
     """The folder's description, once every file has been compared with it."""
     manifest = read_manifest(folder)
     for name, expected in manifest.files.items():
-        if not (folder / name).is_file():
-            raise DamagedDataset(folder, f"{name} is missing")
-        if checksum(folder / name) != expected:
+        try:
+            found = checksum(folder / name)
+        except FileNotFoundError:
+            raise DamagedDataset(folder, f"{name} is missing") from None
+        if found != expected:
             raise DamagedDataset(folder, f"{name} is cut off or has changed since it was written")
     return manifest
 

@@ -17,6 +17,7 @@ from .split import Split
 CLASSES = ("negative", "positive")
 POOL_DEGREE = 1.76785714
 TEST_DEGREE = 1.57142857
+_PUBLISHED_GRAPHS = 70_042
 
 
 def degree_split(num_nodes: np.ndarray, num_arcs: np.ndarray, origin: Path) -> list[np.ndarray]:
@@ -56,7 +57,7 @@ def build_published(job: Job) -> Dataset:
     src, dst = both_ways(edges - (np.cumsum(num_nodes) - num_nodes)[graph_of[edges]]).T
     whole = Split(pack(x, src, dst, num_nodes, 2 * num_edges), labels)
     splits = [whole.subset(chosen) for chosen in degree_split(num_nodes, 2 * num_edges, labels_path.parent)]
-    return job.dataset(splits, Features(x.shape[1]), CLASSES)
+    return job.dataset(splits, Features(x.shape[1]), CLASSES, counted=(len(labels), _PUBLISHED_GRAPHS))
 
 
 def _read(path: Path, columns: int) -> np.ndarray:

@@ -46,8 +46,7 @@ def read_texts(path: Path) -> list[tuple[Text, int]]:
             row = [cell.strip() for cell in line.strip().split("\t")]
             if len(row) != 2 or row[1] not in ("0", "1"):
                 raise ValueError(f"line {number} isn't a text, a tab and a label of 0 or 1")
-            # Only at plain spaces: the treebank holds "2 1/2" together as one word with a no-break space.
-            text = tuple(filter(None, row[0].split(" ")))
+            text = tuple(row[0].split())
             if len(text) > MOST_WORDS:
                 raise ValueError(f"line {number} has {len(text)} words, and the limit is {MOST_WORDS}")
             texts.append((text, int(row[1])))
