@@ -63,8 +63,8 @@ class Protocol:
             # A stand-in or a symmetric version starts from the original's values.
             originals = [name.replace("-standin", "").removesuffix("-symmetric") for name in own]
             names = ["all", *kind, *originals, *own]
-        tables = [layer.get(name, {}) for layer in self.layers for name in dict.fromkeys(names)]
-        return msgspec.convert(reduce(_merged, tables, {}), Setup)
+        tables: list[dict[str, Any]] = [layer.get(name, {}) for layer in self.layers for name in dict.fromkeys(names)]
+        return msgspec.convert(reduce(_merged, tables), Setup)
 
 
 @cache

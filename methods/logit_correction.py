@@ -1,4 +1,4 @@
-"""Logit correction (after Liu et al. 2023): in training, credit the model with what a shortcut already explains."""
+"""Logit correction: in training, credit the model with what a shortcut already explains."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -10,8 +10,8 @@ from ...datasets import Features, Graphs
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
 from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer
-from .ops import lookup, pool
-from .twins import merge_twins
+from .ops import pool
+from .twins import Distinct, merge_twins
 
 _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
 
@@ -62,14 +62,18 @@ class GNN(nn.Module):
         self, graphs: Graphs, mask: Tensor | None = None, inputs: Tensor | None = None, extra: Tensor | None = None
     ) -> Tensor:
         """N x width. `mask` has one value in [0, 1] per arc. `inputs` replaces the features; `extra` is joined on."""
+        return self.distinct(graphs, mask, inputs, extra).nodes()
+
+    def distinct(
+        self, graphs: Graphs, mask: Tensor | None = None, inputs: Tensor | None = None, extra: Tensor | None = None
+    ) -> Distinct:
+        """The same embeddings, with one row for each class of twins where there are many."""
         backbone = self.backbone
-        twins_stay_equal = (
-            backbone.kind == "gin" and not backbone.virtual_node and not (self.training and backbone.dropout)
-        )
-        if twins_stay_equal and inputs is None and (twins := merge_twins(graphs, mask, extra, backbone.layers)):
+        mergeable = backbone.kind == "gin" and not backbone.virtual_node and not (self.training and backbone.dropout)
+        if mergeable and inputs is None and (twins := merge_twins(graphs, mask, extra, backbone.layers)):
             with repeated(twins.sizes):
-                return lookup(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes[:, None])
-        return self._run(graphs.x if inputs is None else inputs, graphs, mask, extra)
+                return Distinct(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
+        return Distinct(self._run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
 
     def _run(self, h: Tensor, graphs: Graphs, mask: Tensor | None, extra: Tensor | None) -> Tensor:
         if self.categories is not None:

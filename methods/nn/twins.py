@@ -15,6 +15,7 @@ from ...datasets import Graphs
 from .dispatch import compiled
 from .kernels import twins as kernel
 from .kernels.jit import index
+from .ops import lookup
 
 # Merging must leave at most this share of the nodes to be worth its cost.
 _WORTHWHILE = 0.8
@@ -29,6 +30,25 @@ class Twins(NamedTuple):
     """N: each original node's class."""
     sizes: Tensor
     """The number of nodes in each class."""
+
+
+class Distinct(NamedTuple):
+    """Node embeddings, stored once for each class of twins. Without `classes`, each node has its own row."""
+
+    rows: Tensor
+    classes: Tensor | None
+
+    def nodes(self) -> Tensor:
+        return self.rows if self.classes is None else lookup(self.rows, self.classes[:, None])
+
+    def arcs(self, graphs: Graphs) -> Graphs:
+        """The same arcs between rows, for a scorer that knows a node only by its embedding."""
+        if self.classes is None:
+            return graphs
+        node_ptr = torch.full_like(graphs.node_ptr, self.rows.shape[0])
+        node_ptr[0] = 0
+        ends = self.classes.index_select(0, graphs.src), self.classes.index_select(0, graphs.dst)
+        return Graphs(self.rows.detach(), *ends, node_ptr, graphs.edge_ptr)
 
 
 def merge_twins(graphs: Graphs, mask: Tensor | None, extra: Tensor | None, rounds: int) -> Twins | None:

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from graphshift.datasets import Features, Split
+from graphshift.datasets.motifs import toy
 from graphshift.datasets.packed import pack
+from graphshift.methods import Task
 from graphshift.methods.nn import GNN, Backbone
 from graphshift.methods.nn.dispatch import plain_only
 from graphshift.methods.nn.twins import merge_twins
@@ -58,6 +60,24 @@ def test_merging_changes_no_value_gradient_or_statistic(seed, layers, masked, tr
     with plain_only():
         for value, expected in zip(found, results(gnn), strict=True):
             assert (value - expected).norm() <= 1e-5 + 2e-3 * expected.norm()
+
+
+@pytest.mark.parametrize("name", ["erm", "ciga", "gala", "gil", "dlg"])
+def test_methods_train_alike_on_graphs_full_of_twins(make, name):
+    data = toy(8)
+    task, batch = Task(data.features, 3, make.task().architecture), data.train.batch(range(24))
+    assert merge_twins(batch.graphs, None, None, 2) is not None
+
+    def step():
+        method = make.method(name, data.train, task)
+        terms = method.loss(batch, 5)
+        return terms, make.gradient(sum(terms.values()), method)
+
+    terms, gradient = step()
+    with plain_only():
+        expected_terms, expected = step()
+    assert_close(terms, expected_terms, rtol=1e-3, atol=1e-5)
+    assert (gradient - expected).norm() <= 1e-2 * expected.norm()
 
 
 def test_nothing_is_merged_that_needs_its_own_gradient_or_dropout():

@@ -1,0 +1,122 @@
+"""Seconds per epoch with validation, on one thread. Contenders take turns, and the first epoch is a warm-up."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from contenders import BASELINES, Contender, Epoch, method_class, train_graphshift
+from torch.utils.flop_counter import FlopCounterMode
+from workloads import TARGETS, Workload
+
+from graphshift.methods.catalog import PAPER_METHODS
+from graphshift.methods.nn.dispatch import plain_only
+
+Rows = Iterator[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Timing:
+    first: float
+    median: float
+    peak_mb: float
+
+
+def race(entries: list[tuple[str, Workload]], rounds: int, device: str = "cpu") -> list[Timing]:
+    entries[0][1].load()  # a missing dataset is reported here, not from inside a contender
+    with ExitStack() as stack:
+        contenders = [stack.enter_context(closing(Contender(name, work, device))) for name, work in entries]
+        turns = [[contender.epoch() for contender in contenders] for _ in range(1 + rounds)]
+    if len({epoch.parameters for epoch in turns[0]}) > 1:
+        raise RuntimeError(f"The contenders' models differ in size: {turns[0]}")
+    return [_timing(*epochs) for epochs in zip(*turns, strict=True)]
+
+
+def _timing(first: Epoch, *later: Epoch) -> Timing:
+    return Timing(first.seconds, statistics.median(epoch.seconds for epoch in later), later[-1].peak_mb)
+
+
+def targets(rounds: int, device: str) -> Rows:
+    """graphshift beside plain PyTorch Geometric and plain DGL. The ratio is to the faster of the two."""
+    libraries = BASELINES if device == "cpu" else ("pyg",)  # PyPI's DGL has no CUDA
+    for workload, target in TARGETS.items():
+        names = ["graphshift", *libraries, *(f"tuned {library}" for library in libraries)]
+        times = dict(zip(names, race([(name, workload) for name in names], rounds, device), strict=True))
+        ours = times["graphshift"].median
+        yield {
+            "Work": workload,
+            **{name: f"{times[name].median:.2f}" for name in ("graphshift", *libraries)},
+            "Ratio": f"{min(times[name].median for name in libraries) / ours:.1f}",
+            "Target": f"{target:g}",
+            "Ratio to tuned": f"{min(times[f'tuned {name}'].median for name in libraries) / ours:.1f}",
+            "Floor": f"{floor(workload):.2f}" if device == "cpu" else "",
+            "Peak MB": " / ".join(f"{times[name].peak_mb:.0f}" for name in ("graphshift", *libraries)),
+        }
+
+
+def floor(workload: Workload) -> float:
+    """The seconds that an epoch's matrix products need at the best rate seen, with a row for every node."""
+    sample = replace(workload, share=workload.share / 4)
+    with plain_only(), FlopCounterMode(display=False) as counter:
+        train_graphshift(method_class(workload), sample.load(), "cpu", 1, lambda: None)
+    return 4 * counter.get_total_flops() / best_flops()
+
+
+def best_flops() -> float:
+    rates = []
+    for rows, inputs, outputs in ((480, 32, 64), (1024, 256, 256)):
+        left, right = np.ones((rows, inputs), np.float32), np.ones((inputs, outputs), np.float32)
+        for _ in range(200):
+            started = time.perf_counter()
+            left @ right
+            rates.append(2 * rows * inputs * outputs / (time.perf_counter() - started))
+    return max(rates)
+
+
+def laptop(rounds: int, device: str) -> Rows:
+    """Seconds per epoch under `laptop`, scaled up from a sample of each dataset. GALA's is without upsampling."""
+    shares = {
+        "tpg-0.8-0.9": 0.25,
+        "spmotif-0.9": 0.15,
+        "ec50-assay": 0.2,
+        "mnist-75sp": 0.04,
+        "graph-sst2": 0.03,
+        "molhiv": 0.04,
+    }
+    for method in PAPER_METHODS:
+        row: dict[str, Any] = {"Method": method}
+        for dataset, share in shares.items():
+            workload, ends = Workload(method, dataset, "laptop", share), []
+            train_graphshift(method_class(workload), workload.load(), device, 1 + rounds, _clock(ends))
+            row[dataset] = f"{np.median(np.diff(ends)) / share:.1f}"
+        yield row
+
+
+def _clock(readings: list[float]) -> Any:
+    return lambda: readings.append(time.perf_counter())
+
+
+def compilers(rounds: int, device: str) -> Rows:
+    """The kernels beside the plain torch path, eager and under torch.compile, which needs a C++ compiler."""
+    names = ("graphshift", "plain", "torch.compile")
+    for workload in (Workload("ciga", "tpg-0.8-0.9"), Workload("erm", "ec50-assay", share=0.25)):
+        times = race([(name, workload) for name in names], rounds, device)
+        yield {
+            "Work": workload,
+            **{name: f"{timing.median:.2f}" for name, timing in zip(names, times, strict=True)},
+            "torch.compile's first epoch": f"{times[-1].first:.0f}",
+        }
+
+
+def growth(rounds: int, device: str) -> Rows:
+    """Ten times the graphs."""
+    for small in (Workload("erm", "tpg-0.8-0.9"), Workload("dlg", "mnist-75sp", share=0.1)):
+        one, ten = race([("graphshift", small), ("graphshift", replace(small, share=10 * small.share))], rounds, device)
+        yield {
+            "Work": small,
+            "Time": f"x {ten.median / one.median:.1f}",
+            "Memory": f"x {ten.peak_mb / one.peak_mb:.1f}",
+        }

@@ -1,0 +1,39 @@
+"""graphshift's speed benchmark. Run it on an idle machine: `make perf`, or `make perf ARGS="targets --rounds 5"`."""
+
+import argparse
+import sys
+
+from breakdown import breakdown
+from epochs import compilers, growth, laptop, targets
+from system import system
+from tabulate import tabulate
+
+from graphshift.datasets import GraphshiftError
+from graphshift.methods.nn import tune_process
+
+SECTIONS = {section.__name__: section for section in (targets, breakdown, laptop, compilers, growth, system)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=3, help="timed epochs for each contender (default: 3)")
+    parser.add_argument("--device", default="cpu", help="for targets, laptop, compilers and growth (default: cpu)")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(SECTIONS):
+        parser.error(f"unknown section: {', '.join(sorted(unknown))}")
+    tune_process(threads=1)
+    for name in args.sections or SECTIONS:
+        rows = []
+        for row in SECTIONS[name](args.rounds, args.device):
+            rows.append(row)
+            print(*row.values(), sep="  ", file=sys.stderr)
+        print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
+        print(tabulate(rows, "keys", "github", disable_numparse=True), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except GraphshiftError as error:
+        sys.exit(str(error))

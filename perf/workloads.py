@@ -1,0 +1,52 @@
+"""The work that is timed: a method on a dataset, with a protocol's networks and batch size."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import torch
+
+from graphshift.benchmark.protocol import Schedule, load_protocol
+from graphshift.datasets import Dataset, Split, load
+from graphshift.methods import Task
+from graphshift.methods.catalog import built_in
+from graphshift.methods.settings import configure
+from graphshift.methods.task import Architecture
+
+
+@dataclass(frozen=True)
+class Workload:
+    method: str
+    dataset: str
+    protocol: str = "paper"
+    share: float = 1.0
+    """The multiple of the training and validation graphs that an epoch covers."""
+
+    def __str__(self) -> str:
+        return f"{self.method}, {self.dataset}" + (f" x {self.share:g}" if self.share != 1 else "")
+
+    def load(self) -> tuple[Dataset, Task, Any, Schedule]:
+        setup = load_protocol(self.protocol).setup(self.dataset)
+        dataset = load(self.dataset, sources=setup.sources)
+        if self.share != 1:
+            dataset = replace(dataset, train=_scaled(dataset.train, self.share), val=_scaled(dataset.val, self.share))
+        task = Task(dataset.features, dataset.num_classes, msgspec.convert(setup.architecture, Architecture))
+        # GALA's contrast is timed from the first epoch.
+        settings = {name: value for name, value in setup.settings(self.method).items() if name != "warmup"}
+        return dataset, task, configure(built_in(self.method).Config, settings, self.method), setup.schedule
+
+
+def _scaled(split: Split, share: float) -> Split:
+    return split.subset(torch.linspace(0, len(split) - 1, round(len(split) * share)).long())
+
+
+# The ratio that each aims for. A baseline needs half a minute for a whole epoch of the last two.
+TARGETS = {
+    Workload("erm", "tpg-0.8-0.9"): 4.0,
+    Workload("ciga", "tpg-0.8-0.9"): 4.0,
+    Workload("dlg", "tpg-0.8-0.9"): 4.0,
+    Workload("dir", "spmotif-0.9"): 4.0,
+    Workload("erm", "ec50-assay"): 2.5,
+    Workload("gala", "ec50-assay", share=0.25): 2.5,
+    Workload("dlg", "mnist-75sp", share=0.25): 4.0,
+}
