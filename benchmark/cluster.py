@@ -3,6 +3,8 @@
 import logging
 import os
 import shutil
+import signal
+import socket
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
@@ -31,7 +34,7 @@ try:
 except ImportError:
     raise GraphshiftError("--ray needs Ray. Install it with: pip install 'graphshift[ray]'") from None
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _CONNECT_SECONDS = 0.2, 10
 
 
 @contextmanager
@@ -41,12 +44,7 @@ def connect(resources: Resources) -> Iterator[list[Starter]]:
         raise GraphshiftError("With --ray, give --device cpu or --device cuda: Ray chooses each run's GPU.")
     own = not ray.is_initialized()
     if own:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        local = {"include_dashboard": False} if resources.ray == "local" else {}
-        try:
-            ray.init(resources.ray, logging_level=logging.ERROR, **local)
-        except (OSError, ValueError, RuntimeError, RayError) as error:
-            raise GraphshiftError(f"Can't connect to Ray at '{resources.ray}': {error}") from None
+        _join(resources.ray or "auto")
     try:
         count, options = capacity(resources, [node["Resources"] for node in ray.nodes() if node["Alive"]])
         actor = ray.remote(Node).options(**options)
@@ -54,6 +52,23 @@ def connect(resources: Resources) -> Iterator[list[Starter]]:
     finally:
         if own:
             ray.shutdown()
+
+
+def _join(address: str) -> None:
+    if address == "local":
+        raise GraphshiftError("--ray joins a cluster that is running. To train on this machine, leave it out.")
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        where = urlsplit(address if "://" in address else f"//{address}")
+        if where.hostname and where.port:
+            # Ray itself keeps trying a wrong address for minutes.
+            socket.create_connection((where.hostname, where.port), _CONNECT_SECONDS).close()
+        ray.init(address, logging_level=logging.ERROR)
+    except (OSError, ValueError, RuntimeError, RayError) as error:
+        raise GraphshiftError(f"Can't connect to Ray at '{address}': {error}") from None
+    # Ray has put in a handler that exits without a word on how to go on.
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 def capacity(resources: Resources, nodes: list[dict[str, float]]) -> tuple[int, dict[str, Any]]:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from ..datasets import Dataset, GraphshiftError, Split, store
-from ..methods import Task
+from ..methods import ERM, Task
 from ..methods.nn import tune_process
 from ..methods.settings import configure
 from ..methods.task import Architecture
@@ -89,7 +89,8 @@ def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any
     num_envs = 2 if envs is None else int(envs.max()) + 1
     task = Task(dataset.features, dataset.num_classes, architecture, has_envs=envs is not None, num_envs=num_envs)
     checkpoint, fits = out / folder.checkpoint_path(job.key), out / folder.fits_path(recipe, job.seed)
-    storage = Storage(checkpoint, fits, job.checkpoint_seconds, f"{recipe.method} {recipe.method_version}")
+    # ERM is the usual assistant, and a grid has trained it before any method asks.
+    storage = Storage(checkpoint, fits, job.checkpoint_seconds, job.ref.version, lend=cls is ERM)
     config, splits = configure(cls.Config, job.values, recipe.method), (dataset.train, dataset.val)
     trained = train(
         cls,

@@ -1,6 +1,7 @@
 """Storing records and plans, and working out from them where each run stands. None of it needs torch."""
 
 import logging
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -33,7 +34,10 @@ def write_record(out: Path, record: Record, trial: bool = False) -> None:
 def write_plan(out: Path, plan: Plan) -> None:
     """Store a plan, and drop the earlier ones that it leaves with nothing to say."""
     path = out / folder.PLANS / f"{digest(plan.expected)}.json"
-    earlier = {each: read(each, Plan) for each in _files(out / folder.PLANS) if each != path}
+    earlier = {each: old for each in _files(out / folder.PLANS) if (old := read(each, Plan))}
+    if max(earlier, key=lambda each: earlier[each].created, default=None) == path:
+        return  # Repeating a command leaves a folder that is kept in git unchanged.
+    earlier.pop(path, None)
     folder.write_atomically(path, msgspec.json.encode(plan) + b"\n")
     new = {_cell(entry.row, entry.dataset): entry for entry in plan.expected}
 
@@ -42,7 +46,7 @@ def write_plan(out: Path, plan: Plan) -> None:
         return entry is not None and set(old.seeds) <= set(entry.seeds) and bool(entry.recipe or not old.recipe)
 
     for each, old in earlier.items():
-        if old and old.created <= plan.created and all(map(replaced, old.expected)):
+        if old.created <= plan.created and all(map(replaced, old.expected)):
             each.unlink(missing_ok=True)
 
 
@@ -50,7 +54,7 @@ def read(path: Path, kind: type[Stored], quiet: bool = False) -> Stored | None:
     """A record or plan, or None if the file is absent or damaged. A newer format is refused."""
     noun = kind.__name__.lower()
     try:
-        content = path.read_bytes()
+        content = path.read_bytes().removeprefix(BOM_UTF8)
         version = msgspec.json.decode(content, type=_Header).format
         if version > FORMAT:
             raise GraphshiftError(

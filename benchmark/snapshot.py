@@ -14,6 +14,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from .records import digest
+
 MAX_SOURCE_BYTES = 5_000_000
 
 
@@ -35,10 +37,10 @@ def of_module(name: str) -> Sources:
     top = name.partition(".")[0]
     _FINDER.serve({})
     spec = find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
-    places = [*(spec.submodule_search_locations or [spec.origin])] if spec else []
-    if not places or not places[0]:
+    place = spec and next(iter(spec.submodule_search_locations or []), spec.origin)
+    if not place:
         return {}
-    home = Path(places[0]).absolute()
+    home = Path(place).absolute()
     installed = not {"site-packages", "dist-packages"}.isdisjoint(home.parts)
 
     def locate(module: str) -> Path | None:
@@ -134,14 +136,19 @@ class _Finder(MetaPathFinder):
     def __init__(self) -> None:
         self.sources: Mapping[str, Source] = {}
         self.paths: set[str] = set()
+        self.put_aside: dict[str, dict[str, ModuleType]] = {}
 
     def serve(self, sources: Sources) -> None:
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
         if sources != self.sources:
             # Two plug-ins may each have a `helpers.py`, and an edited module must not be served from memory.
-            for name in {*self.sources, *sources}:
+            self.put_aside[digest(self.sources)] = {
+                name: sys.modules.pop(name) for name in self.sources if name in sys.modules
+            }
+            for name in sources:
                 sys.modules.pop(name, None)
+            sys.modules.update(self.put_aside.pop(digest(sources), {}))
             self.sources = sources
             self.paths.update(source.path for source in sources.values())
 

@@ -63,6 +63,8 @@ class Storage:
     seconds: float
     code: str
     """The version of the plug-in or method that is run, which stands for any assistant class of its own."""
+    lend: bool = False
+    """Whether to leave the result for any `fit` that asks for the same method."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,20 @@ class _Run:
     storage: Storage | None
     watcher: Watcher
 
+    def fit_path(self, cls: type[Method], config: Any, schedule: Schedule) -> Path | None:
+        """An assistant's checkpoint, named by all that decides it."""
+        if self.storage is None:
+            return None
+        # A plug-in's class, or a function among the settings, is known only by the version of the plug-in.
+        values = plain(config)
+        known = built_in_name(cls) and values == plain(config, unknown=lambda value: None)
+        code = [cls.__qualname__, cls.version, None if known else self.storage.code, str(torch.__version__)]
+        machine = [self.device.type, torch.get_num_threads()]
+        key = digest(
+            [code, values, plain(self.task), schedule, self.schedule, self.cap, self.metric, self.seed, machine]
+        )
+        return self.storage.fits / f"{key}.safetensors"
+
 
 @dataclass
 class _Training:
@@ -144,7 +160,7 @@ class _Training:
         try:
             while history.epochs < last_epoch and history.waited < schedule.patience:
                 losses = self.epoch(method, optimiser, split, history.epochs)
-                _note(history, losses, self.validate(method), schedule.min_epochs)
+                history.add(losses, self.validate(method), schedule.min_epochs)
                 history.seconds = time.perf_counter() - self.started
                 if history.best_epoch == history.epochs:
                     best = copied(method.state_dict())
@@ -153,14 +169,17 @@ class _Training:
                     weights = best if history.best_epoch == history.epochs else copied(method.state_dict())
                     unsaved = Checkpoint(deepcopy(history), weights, best, copied(optimiser.state_dict()))
                     if time.perf_counter() - saved_at >= run.storage.seconds:
-                        self.save(unsaved)
+                        self.save(unsaved, self.path)
                         unsaved, saved_at = None, time.perf_counter()
                 run.watcher.epoch_ended(history.epochs, self.assistant)
         except (Stopped, KeyboardInterrupt):
-            self.save(unsaved)
+            self.save(unsaved, self.path)
             raise
         if self.assistant:
-            self.save(unsaved)
+            self.save(unsaved, self.path)
+        elif run.storage and run.storage.lend:
+            last = Checkpoint(history, copied(method.state_dict()), best, copied(optimiser.state_dict()))
+            self.save(last, run.fit_path(cls, config, schedule))
         if keep == "best":
             method.load_state_dict(best)
         method.eval().zero_grad()
@@ -212,10 +231,10 @@ class _Training:
             raise GraphshiftError(f"{type(method).__name__}.forward must return a Prediction(logits).")
         return score(torch.cat([each.logits for each in predictions]).cpu(), self.run.val_labels, self.run.metric)
 
-    def save(self, checkpoint: Checkpoint | None) -> None:
-        if self.path and checkpoint:
-            checkpoints.save(self.path, checkpoint)
-            self.run.watcher.saved(self.path)
+    def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
+        if path and checkpoint:
+            checkpoints.save(path, checkpoint)
+            self.run.watcher.saved(path)
 
     def resume(self, method: Method, optimiser: Adam) -> tuple[History, checkpoints.Tensors]:
         if self.path is None or not self.path.exists():
@@ -234,20 +253,10 @@ class _Training:
         """The `Fit` that `prepare` is given. A finished assistant is a checkpoint with no epochs left to train."""
         if keep not in ("best", "last") or (epochs is not None and epochs < 1):
             raise ValueError(f"fit needs keep='best' or 'last' and at least one epoch, not {keep!r} and {epochs}")
-        run, path, asked = self.run, None, time.perf_counter()
-        schedule = run.schedule
+        run, schedule, asked = self.run, self.run.schedule, time.perf_counter()
         if epochs is not None:
             schedule = msgspec.structs.replace(schedule, epochs=epochs, min_epochs=epochs)
-        if storage := run.storage:
-            # A plug-in's class, or a function among the settings, is known only by the version of the plug-in.
-            values = plain(config)
-            own = built_in_name(cls) and values == plain(config, unknown=lambda value: None)
-            code = [cls.__qualname__, cls.version, None if own else storage.code, str(torch.__version__)]
-            machine = [run.device.type, torch.get_num_threads()]
-            key = digest(
-                [code, values, plain(run.task), schedule, run.schedule, run.cap, run.metric, run.seed, machine]
-            )
-            path = storage.fits / f"{key}.safetensors"
+        path = run.fit_path(cls, config, schedule)
         with randomness.kept(run.device), _alone(path, run.watcher):
             trained = _Training(run, schedule, path, assistant=True).of(cls, config, keep)
         # The run is charged what the assistant took to train, whether it trained it, waited for it or found it.
@@ -267,18 +276,6 @@ def _terms(method: Method, terms: Any, device: torch.device) -> dict[str, Tensor
             raise GraphshiftError(f"The term '{name}' of {type(method).__name__}.loss must be a scalar tensor.")
         scalars[name] = term.reshape(()) if term.ndim else term
     return scalars
-
-
-def _note(history: History, losses: dict[str, float], val: float, min_epochs: int) -> None:
-    """Add an epoch to the curves and to the early-stopping state."""
-    values = {"val": val, **{f"loss/{name}": value for name, value in losses.items()}}
-    for name in {**history.curves, **values}:
-        history.curves.setdefault(name, [0.0] * history.epochs).append(values.get(name, 0.0))
-    history.epochs += 1
-    if history.epochs == 1 or val > history.best_val:
-        history.best_epoch, history.best_val, history.waited = history.epochs, val, 0
-    elif history.epochs > min_epochs:
-        history.waited += 1
 
 
 @contextmanager

@@ -83,6 +83,8 @@ def execute(args: Namespace) -> int:
     if outcome.failures:
         notes += [f"{len(outcome.failures)} of the runs failed, and the same command tries them again:"]
         notes += [f"  {failure}" for failure in outcome.failures]
+    if args.dry_run and outcome.unavailable:
+        notes += ["A dry run downloads nothing, and its count leaves these datasets out."]
     if not args.dry_run:
         notes += [f"Stopped for --max-time, with {outcome.remaining} still to train. {_GO_ON}"] * bool(
             outcome.remaining
