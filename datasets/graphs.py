@@ -152,4 +152,6 @@ class Batch:
 
 def _moved(holder: Graphs | Batch, device: torch.device | str) -> dict[str, Any]:
     values = {field.name: getattr(holder, field.name) for field in fields(holder)}
-    return {name: value.to(device) for name, value in values.items() if value is not None}
+    # A blocking copy to a GPU waits for all its queued work. A copy back must block, or it could be read unfinished.
+    queued = torch.device(device).type == "cuda"
+    return {name: value.to(device, non_blocking=queued) for name, value in values.items() if value is not None}
