@@ -104,9 +104,9 @@ def built_in_bases(cls: type) -> list[str]:
 
 def describe_error(error: BaseException) -> str:
     """An error in one line, with the last line of the user's own code that led to it."""
-    if isinstance(error, SyntaxError) and error.filename:
-        what = f"{type(error).__name__}: {error.msg}"
-        return f"{what} ({_short(error.filename)}, line {error.lineno}: {(error.text or '').strip()})"
+    if isinstance(error, SyntaxError):
+        where = error.filename and f" ({_short(error.filename)}, line {error.lineno}: {(error.text or '').strip()})"
+        return f"{type(error).__name__}: {error.msg}{where or ''}"
     what = str(error) if isinstance(error, GraphshiftError) else f"{type(error).__name__}: {error}".removesuffix(": ")
     what = " ".join(what.split())[:1000]
     frames = traceback.extract_tb(error.__traceback__)

@@ -1,9 +1,12 @@
 """Storing records and plans, and working out from them where each run stands. None of it needs torch."""
 
+import gc
 import logging
+import os
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -93,6 +96,19 @@ def winner(candidates: list[Recipe], trials: Mapping[str, Record]) -> int | None
     return max(scores, key=scores.__getitem__) if scores and all(records) else None
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Records hold no cycles, yet the garbage collector would search their curves again and again as they load."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
 def read_slots(out: Path) -> list[Slot]:
     """Every run that a plan expects or a record shows, except tuning trials."""
     out = Path(out)
@@ -208,7 +224,8 @@ def _order(slot: Slot) -> tuple:
 
 def _files(root: Path) -> list[Path]:
     # Hidden files are other programs' companions, such as the "._NAME" that macOS adds to an archive.
-    return sorted((path for path in root.rglob("*.json") if not path.name.startswith(".")), key=str)
+    found = ((where, name) for where, _, names in os.walk(root) for name in names if name.endswith(".json"))
+    return [Path(where, name) for where, name in sorted(found) if not name.startswith(".")]
 
 
 def _running(out: Path) -> set[str]:

@@ -186,7 +186,9 @@ class Scheduler:
 
     def _seconds_left(self) -> float:
         agenda, moment = self.agenda, time.monotonic()
-        running = [max(0.0, agenda.seconds(claim.work) - (moment - claim.since)) for claim in self.busy.values()]
+        spent = [(agenda.seconds(claim.work), moment - claim.since) for claim in self.busy.values()]
+        # A run that has outlasted its estimate is unlikely to end this very second.
+        running = [max(expected - so_far, so_far / 5) for expected, so_far in spent]
         waiting = [agenda.seconds(work) for work in agenda.waiting]
         return max([0.0, *running, *waiting, (sum(running) + sum(waiting)) / max(1, len(self.workers))])
 
