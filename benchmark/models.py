@@ -5,6 +5,7 @@ The file holds no code, and nothing that it names is imported unless it is a bui
 
 import hashlib
 import warnings
+from dataclasses import MISSING, fields
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Literal
@@ -21,7 +22,7 @@ from ..methods.catalog import BUILT_IN
 from ..methods.settings import configure
 from ..methods.task import Task
 from .folder import write_atomically
-from .records import Recipe
+from .records import Recipe, plain
 from .registry import ENTRY_POINTS, MethodRef, describe_error, resolve
 
 FORMAT = 1
@@ -98,10 +99,13 @@ def load_model(path: Path, method: str | None = None) -> tuple[Method, Descripti
         f"{ref.version}."
     )
     cls = ref.load()
+    # A setting that JSON can't hold, such as a function, can only have had its default.
+    defaults = {each.name: plain(each.default) for each in fields(cls.Config) if each.default is not MISSING}
+    settings = {name: value for name, value in description.settings.items() if value != defaults.get(name, MISSING)}
     try:
         # Making a network draws random weights, which shouldn't move the caller's generator.
         with torch.random.fork_rng(devices=[]):
-            model = cls(configure(cls.Config, description.settings, ref.name), description.task)
+            model = cls(configure(cls.Config, settings, ref.name), description.task)
         restore(model, weights)
     except Exception as error:
         cause = f" {changed}" if ref.version != description.version else ""
@@ -153,5 +157,5 @@ def _checksum(weights: dict[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name, tensor in sorted(weights.items()):
         digest.update(name.encode())
-        digest.update(tensor.reshape(-1).view(torch.uint8).numpy())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
     return digest.hexdigest()[:16]

@@ -107,12 +107,12 @@ class _Rebuilding(TorchFunctionMode):
 
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if func in (torch.tensor, torch.as_tensor) and args and isinstance(args[0], list | tuple):
-            if any(isinstance(each, Tensor) and each.requires_grad for each in args[0]):
-                frame = traceback.extract_stack(limit=2)[0]
-                self.place = f"{Path(frame.filename).name}, line {frame.lineno}"
-                return 2 * result + 1 if self.disturb else result
-        return result
+        listed = func in (torch.tensor, torch.as_tensor) and args and isinstance(args[0], list | tuple)
+        if not listed or not any(isinstance(each, Tensor) and each.requires_grad for each in args[0]):
+            return result
+        frame = traceback.extract_stack(limit=2)[0]
+        self.place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        return 2 * result + 1 if self.disturb else result
 
 
 def _rebuilt(subject: Subject, live: set[str]) -> Iterator[Finding]:

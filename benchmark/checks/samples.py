@@ -28,7 +28,8 @@ def motif_like(label_noise: float = 0.0) -> Sample:
     rng = np.random.default_rng(0)
     kinds, sizes, arcs = _shapes(rng, 3)
     x = np.eye(_KINDS)[kinds.repeat(sizes)] + rng.normal(0, 0.1, (sizes.sum(), _KINDS))
-    packed = pack(x.astype(np.float32), *np.concatenate(arcs).T, sizes, [len(each) for each in arcs])
+    src, dst = np.concatenate(arcs).T
+    packed = pack(x.astype(np.float32), src, dst, sizes, [len(each) for each in arcs])
     backbone = Backbone("gin", layers=2, width=32)
     task = Task(Features(_KINDS, symmetric=False), 3, Architecture(backbone, backbone), has_envs=True)
     return Sample("motif-like graphs", task, Split(packed, _labels(rng, kinds, 3, label_noise), _envs(rng, 2)))
@@ -41,7 +42,8 @@ def molecule_like(label_noise: float) -> Sample:
     # Many values in the second column make equal arcs rare, and with them ties among a method's scores.
     x = np.stack([kinds.repeat(sizes), rng.integers(50, size=sizes.sum())], axis=1)
     bonds = rng.integers(4, size=(sum(map(len, edges)), 2)).repeat(2, axis=0)
-    packed = pack(x, *both_ways(np.concatenate(edges)).T, sizes, [2 * len(each) for each in edges], bonds)
+    src, dst = both_ways(np.concatenate(edges)).T
+    packed = pack(x, src, dst, sizes, [2 * len(each) for each in edges], bonds)
     backbone = Backbone("gin", layers=2, width=32, dropout=0.1, virtual_node=True)
     task = Task(Features(2, 2, (_KINDS, 50), (4, 4)), 2, Architecture(backbone, backbone), has_envs=True, num_envs=4)
     return Sample("molecule-like graphs", task, Split(packed, _labels(rng, kinds, 2, label_noise), _envs(rng, 4)))

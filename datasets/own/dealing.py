@@ -8,9 +8,9 @@ import numpy as np
 from ..errors import GraphshiftError
 from . import shifts
 from .given_split import find_split_column, read_split
-from .labels import MISSING, word
 from .shifts import Shift
 from .source import Source
+from .text import MISSING, word
 
 LEFT_OUT = -1
 

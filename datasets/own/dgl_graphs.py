@@ -3,6 +3,7 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,13 +57,25 @@ def load_graph_file(path: Path) -> tuple[list[Any], dict[str, Any]]:
     """The graphs and the `labels` dictionary that `dgl.save_graphs` was given."""
     size = path.stat().st_size
     limits.refuse_bytes(path, size, limits.GRAPH_FILE_BYTES)
-    try:
+    with suppress(dgl.DGLError, struct.error):
         # The header is the magic number, the format's version, the kind of graph and the count of graphs.
         _, version, _, count = struct.unpack("<4Q", limits.first_bytes(path, 32))
         limits.refuse_rows(path, count if version == 2 else 0, "graphs")
-        return dgl.load_graphs(str(path.absolute()))
-    except (dgl.DGLError, struct.error):
-        raise GraphshiftError(f"{path} is cut short or damaged: DGL can't read it. Save it again.") from None
+        if version != 2 or _has_index(path, size, count):
+            return dgl.load_graphs(str(path.absolute()))
+    raise GraphshiftError(f"{path} is cut short or damaged, so DGL can't read it. Save it again.")
+
+
+def _has_index(path: Path, size: int, count: int) -> bool:
+    """Whether the file ends as DGL ends it: the count, each graph's offset, and the size of those two.
+
+    DGL doesn't look, and a file that is cut short can crash the process.
+    """
+    length = 8 * (count + 1)
+    with path.open("rb") as stream:
+        stream.seek(max(0, size - length - 8))
+        index = stream.read()
+    return index[:8] + index[-8:] == struct.pack("<2Q", count, length)
 
 
 def to_arrays(graph: Any) -> Arrays:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..errors import GraphshiftError
-from .table import plain
+from .text import plain
 
 _WORDS = (("train", "training", "trn"), ("val", "valid", "validation", "validate", "dev"), ("test", "testing", "tst"))
 _PART = {name + end: part for part, names in enumerate(_WORDS) for name in names for end in ("", "set")}

@@ -20,7 +20,8 @@ from .molecule_rows import measurements, molecule_source
 from .numbers import Decimal
 from .shifts import Shift, shares
 from .source import Source
-from .table import find_column, plain, read_table
+from .table import find_column, read_table
+from .text import plain
 
 _LABEL_NAMES = ("label", "labels", "glabel", "y")
 

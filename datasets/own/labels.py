@@ -8,11 +8,8 @@ from dataclasses import dataclass
 from ..errors import GraphshiftError, unknown_name
 from . import limits
 from .numbers import Decimal, read_numbers
+from .text import MISSING, word
 
-MISSING = {
-    *("", "-", "--", "?", ".", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"),
-    *("nd", "n.d.", "nt", "not determined", "not tested", "missing", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"),
-}
 _NO = {"0", "false", "f", "no", "n", "inactive", "not active", "negative", "neg"}
 _YES = {"1", "true", "t", "yes", "y", "active", "positive", "pos"}
 _NEGATION = re.compile(r"(not|non|no|in|im|un)[ _-]?(.+)")
@@ -28,11 +25,6 @@ class Labels:
     class_names: tuple[str, ...]
     classes: dict[int, int]
     faults: dict[int, str]
-
-
-def word(text: str) -> str:
-    """A cell without its letter case and extra spaces."""
-    return " ".join(text.casefold().split())
 
 
 def read_labels(

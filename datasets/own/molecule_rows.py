@@ -10,11 +10,11 @@ from rich.progress import track
 
 from ..errors import GraphshiftError
 from ..molecules import FEATURES, GRAPH_OF, InvalidMolecule, MoleculeGraph, pack_graphs
-from .labels import MISSING, word
 from .shifts import number
 from .smiles import BadRowError, identity, parse
 from .source import Source
-from .table import Row, Table, find_column, plain
+from .table import Row, Table, find_column
+from .text import MISSING, plain, word
 
 
 def featurised(
@@ -65,6 +65,7 @@ def molecule_source(path: Path, table: Table, scaffolds: bool, progress: bool) -
         smiles=columns[table.smiles],
         scaffolds=number(scaffold_of[key] for key in identities) if scaffolds else None,
         left_out=faults,
+        notes=[f"{table.titles} row(s) above the header were taken for a title."] if table.titles else [],
     )
 
 

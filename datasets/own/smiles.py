@@ -1,6 +1,7 @@
 """Users' SMILES strings as molecules."""
 
 from functools import cache
+from typing import Any
 
 from rdkit import Chem, rdBase
 
@@ -53,7 +54,7 @@ def identity(molecule: Chem.Mol) -> str:
 
 @cache
 def _parameters(sanitise: bool) -> Chem.SmilesParserParams:
-    parameters = Chem.SmilesParserParams()
+    parameters: Any = Chem.SmilesParserParams()
     # By default whatever follows a space is taken as a name, which would read "CC O" as ethane.
     parameters.parseName = False
     parameters.sanitize = parameters.removeHs = sanitise

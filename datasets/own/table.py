@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from ..errors import GraphshiftError, unknown_name
 from . import limits
 from .smiles import is_smiles
+from .text import plain
 
 SEPARATORS = ",;\t| "
 HEAD_ROWS = 100
@@ -40,15 +40,8 @@ class Table:
     rows: list[Row]
     smiles: int
     """The position of the SMILES column."""
-
-    def column(self, name: str) -> list[str]:
-        position = find_column(self.header, name)
-        return [row.cells[position] for row in self.rows]
-
-
-def plain(name: str) -> str:
-    """A heading without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
+    titles: int
+    """How many filled rows stand above the header."""
 
 
 def find_column(header: Sequence[str], name: str) -> int:
@@ -87,7 +80,7 @@ def read_table(path: Path, smiles: str | None = None, wanted: Sequence[str] = ()
             f"{path}: line {ragged[0].line} and {len(ragged) - 1} more have {ragged[0].fault}. Name every column, "
             f"and put quotes around values that hold {layout.separator!r}, such as numbers with a decimal comma."
         )
-    return Table(layout.header, rows, position)
+    return Table(layout.header, rows, position, layout.titles)
 
 
 def _read_text(path: Path) -> str:
@@ -102,10 +95,13 @@ def _read_text(path: Path) -> str:
         raise GraphshiftError(f"{path} is cut short or damaged: {error}.") from None
     limits.refuse_bytes(path, len(data), limits.TABLE_BYTES)
     try:
-        return data.decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = len(error.object[: error.start + 1].splitlines())
         raise GraphshiftError(f'{path} is not UTF-8 text (line {line}). Save it as "CSV UTF-8".') from None
+    if "\0" in text:
+        raise GraphshiftError(f'{path} is not UTF-8 text: it holds NUL bytes. Save it as "CSV UTF-8".')
+    return text
 
 
 def _rows(text: str, separator: str, path: Path | None = None) -> Iterator[Row]:
@@ -131,6 +127,7 @@ class _Layout(NamedTuple):
     header: list[str]
     molecules: list[int]
     """Distinct molecules in each column."""
+    titles: int
     merit: tuple[int, ...]
 
 
@@ -138,6 +135,8 @@ def _layout(text: str, separator: str, smiles: str | None, wanted: Sequence[str]
     head: list[Row] = []
     with suppress(GraphshiftError):  # Quotes may be out of place only because the separator is wrong.
         head.extend(islice(_rows(text[: 10**7], separator), HEAD_ROWS))
+    if any(len(row.cells) > limits.COLUMNS for row in head):
+        raise GraphshiftError(f"The table is over the limit of {limits.COLUMNS:,} columns, or isn't a table.")
     valid = cache(is_smiles)
 
     def named(row: Row) -> int:
@@ -146,7 +145,14 @@ def _layout(text: str, separator: str, smiles: str | None, wanted: Sequence[str]
     def likeness(row: Row) -> tuple[int, ...]:
         """How like a header a row is. A title has fewer cells, and names fewer of the columns."""
         names = {plain(cell) for cell in row.cells}
-        return sum(plain(name) in names for name in wanted), named(row) > 1, sum(map(bool, row.cells)), named(row)
+        filled = sum(map(bool, row.cells))
+        return (
+            sum(plain(name) in names for name in wanted),
+            named(row) > 1,
+            2 * filled > len(counts),
+            named(row),
+            filled,
+        )
 
     def distinct(rows: Iterable[Row], position: int) -> int:
         return sum(map(valid, {row.cells[position] for row in rows if position < len(row.cells)}))
@@ -156,16 +162,24 @@ def _layout(text: str, separator: str, smiles: str | None, wanted: Sequence[str]
     if any(counts):
         best = counts.index(max(counts))
         above = head[: next(number for number, row in enumerate(head) if distinct([row], best))]
-    candidates = [row for row in above if named(row)] or [row for row in head if named(row) > 1]
-    if not candidates and not any(counts):
+    elif not any(map(named, head)):
         return None
-    header = max(candidates or above, key=likeness, default=None)
+    if not any(map(named, above)):  # Something in a title may have passed for a molecule.
+        above = above + [row for row in head if named(row) > 1][:1]
+    header = max(above, key=likeness, default=None)
     if header is None:
         header = Row(0, [f"column {position + 1}" for position in range(len(counts))])
     body = [row for row in head if row.line > header.line]
     molecules = [distinct(body, position) for position in range(len(header.cells))]
     found, exact, *_ = likeness(header)
-    return _Layout(separator, header.line, header.cells, molecules, (exact, max(molecules), found))
+    return _Layout(
+        separator,
+        header.line,
+        header.cells,
+        molecules,
+        len(head) - len(body) - bool(header.line),
+        (max(molecules), exact, found),
+    )
 
 
 def _smiles_rank(heading: str, smiles: str | None) -> int:
@@ -197,8 +211,6 @@ def _smiles_column(layout: _Layout, smiles: str | None) -> int:
 def _no_molecules(path: Path, text: str, smiles: str | None) -> GraphshiftError:
     if not text.strip():
         return GraphshiftError(f"{path} is empty.")
-    if "\0" in text:
-        return GraphshiftError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".')
     return GraphshiftError(
         f"{path} has no column named '{smiles or 'smiles'}', and no SMILES in its first {HEAD_ROWS} rows. It should be "
         f"a table with a header, or a file from dgl.save_graphs. It starts with {text.strip()[:80]!r}."

@@ -1,0 +1,20 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from graphshift.benchmark import check
+
+ROOT = Path(__file__).parents[3]
+FIRST, *OTHERS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/new-method.md").read_text(), re.DOTALL)
+
+
+def test_the_first_method_is_the_example_file():
+    assert (ROOT / "examples/worst_environment.py").read_text() == FIRST
+
+
+@pytest.mark.parametrize("code", OTHERS, ids=lambda code: re.search(r"class (\w+)", code)[1])
+def test_the_other_methods_pass(code, tmp_path):
+    (tmp_path / "mine.py").write_text(code)
+    (result,) = check(str(tmp_path / "mine.py"))
+    assert result.passed, str(result)
