@@ -99,7 +99,7 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = len(error.object[: error.start + 1].splitlines())
         raise GraphshiftError(f'{path} is not UTF-8 text (line {line}). Save it as "CSV UTF-8".') from None
-    if "\0" in text:
+    if "\0" in text[:8]:  # Further on it spoils one cell at most.
         raise GraphshiftError(f'{path} is not UTF-8 text: it holds NUL bytes. Save it as "CSV UTF-8".')
     return text
 
