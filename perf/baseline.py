@@ -169,17 +169,21 @@ class DLG(ERM):
             self.gnn(spec.generator, self.task.features.node_dim + classes),
         )
         self.mlp_v, self.mlp_a = mlp(d, d, d), mlp(d, d, d)
-        self.classifier, self.head = self.gnn(spec.classifier), mlp(self.width, 2 * self.width, classes)
+        self.classifier = self.gnn(spec.classifier, d if self.config.classifier_input == "feat" else None)
+        self.head = mlp(self.width, 2 * self.width, classes)
         self.by_class = [(self.labels == label).nonzero()[:, 0] for label in range(classes)]
 
-    def classify(self, graphs: Any, ends: Tensor) -> Tensor:
+    def classify(self, graphs: Any, ends: Tensor, nodes_v: Tensor) -> Tensor:
         logits = graphs.dot(ends) * ends.shape[1] ** -0.5
         mask = (logits + torch.rand_like(logits).logit() if self.training else logits).sigmoid()
-        nodes = self.classifier(graphs.x, graphs, scale_gradient(mask, 1 - self.config.alpha))
+        share = 1 - self.config.alpha
+        inputs = scale_gradient(nodes_v, share) if self.config.classifier_input == "feat" else graphs.x
+        nodes = self.classifier(inputs, graphs, scale_gradient(mask, share))
         return self.head(graphs.pool(nodes, self.pooling)).log_softmax(1)
 
     def forward(self, graphs: Any) -> Tensor:
-        return self.classify(graphs, self.mlp_v(self.gnn_v(graphs.x, graphs)))
+        nodes_v = self.gnn_v(graphs.x, graphs)
+        return self.classify(graphs, self.mlp_v(nodes_v), nodes_v)
 
     def labelled(self, graphs: Any, labels: Tensor) -> Tensor:
         return self.gnn_a(torch.cat([graphs.x, F.one_hot(labels, self.task.num_classes)[graphs.node_graph]], 1), graphs)
@@ -190,7 +194,8 @@ class DLG(ERM):
         nodes_v, nodes_a = self.gnn_v(graphs.x, graphs), self.labelled(graphs, labels)
         h_a, h_v = F.normalize(graphs.pool(nodes_a, "mean")), F.normalize(graphs.pool(nodes_v, "mean"))
         h_support = F.normalize(support.pool(self.labelled(support, support_labels), "mean"))
-        log_q_v, log_q_a = self.classify(graphs, self.mlp_v(nodes_v)), self.classify(graphs, self.mlp_a(nodes_a))
+        log_q_v = self.classify(graphs, self.mlp_v(nodes_v), nodes_v)
+        log_q_a = self.classify(graphs, self.mlp_a(nodes_a), nodes_v)
         distribution = distribution_loss(h_a, h_v, h_support, labels)
         return self.config.alpha * distribution + F.nll_loss(log_q_v, labels) + consistency_loss(log_q_v, log_q_a)
 
