@@ -35,7 +35,8 @@ def merge(colours: Array, arc_colours: Array, src: Array, dst: Array, rounds: in
     for _ in range(rounds):
         received = np.zeros(nodes, np.uint64)
         for arc in range(src.size):
-            received[dst[arc]] += _mixed(colours[src[arc]] + arc_colours[arc])
+            # Nodes and arcs are hashed alike, so a plain sum would take node 1 over arc 2 for node 2 over arc 1.
+            received[dst[arc]] += _mixed(colours[src[arc]] * MIX[2] + arc_colours[arc])
         for v in range(nodes):
             colours[v] = _mixed(_mixed(colours[v] * MIX[1]) + received[v])
 
