@@ -1,12 +1,13 @@
 """What every method is: a model with a loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from ..datasets import Batch, Graphs, Split
+from .settings import check_option
 from .task import Task
 
 M = TypeVar("M", bound="Method")
@@ -47,6 +48,9 @@ class Method(nn.Module):
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__()
+        for each in fields(config) if is_dataclass(config) else ():
+            if (value := getattr(config, each.name)) is not each.default:
+                check_option(f"value for {type(self).__name__}.{each.name}", value, each.type)
         self.config = config
         self.task = task
 
@@ -73,10 +77,11 @@ class Method(nn.Module):
     @torch.no_grad()
     def predict(self, split: Split, batch_size: int = 256) -> Prediction:
         """Predictions for a whole split in evaluation mode, on the CPU."""
-        was_training = self.training
+        modes = [(module, module.training) for module in self.modules()]  # a frozen assistant has its own
         self.eval()
         parts = [self(batch.graphs.to(self.device)) for batch in split.batches(batch_size)]
-        self.train(was_training)
+        for module, training in modes:
+            module.training = training
         logits, *rest = zip(*parts, strict=True)
         return Prediction(
             torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest)

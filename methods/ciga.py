@@ -11,7 +11,7 @@ from ..datasets import Batch
 from .contrast import contrastive_loss, same_pairs
 from .nn import Dense
 from .settings import log_uniform, require
-from .subgraph import SubgraphMethod
+from .subgraph import Representation, SubgraphMethod
 from .task import Task
 
 
@@ -23,7 +23,7 @@ class CIGA(SubgraphMethod):
         variant: Literal["v1", "v2"] = "v1"
         alpha: float = log_uniform(0.5, 32, default=1.0)
         beta: float = log_uniform(0.5, 2, default=1.0)
-        contrast: Literal["feat", "rep"] = "feat"
+        contrast: Representation = "feat"
 
         def __post_init__(self) -> None:
             super().__post_init__()

@@ -13,7 +13,7 @@ from .contrast import contrastive_loss, same_pairs
 from .erm import ERM
 from .nn import NormalisedScorer, kmeans
 from .settings import choice, log_uniform, require
-from .subgraph import SubgraphMethod
+from .subgraph import Representation, SubgraphMethod
 
 
 class TwoStageAssistant(SubgraphMethod):
@@ -39,7 +39,7 @@ class GALA(TwoStageAssistant):
         """How often a graph that the assistant misclassifies is shown. 0 chooses from the share that it gets wrong."""
         warmup: int = 0
         """Epochs of cross-entropy alone."""
-        contrast: Literal["feat", "rep"] = "rep"
+        contrast: Representation = "rep"
 
         def __post_init__(self) -> None:
             super().__post_init__()

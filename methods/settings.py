@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, field, fields
 from random import Random
-from typing import Any, TypeVar, get_type_hints
+from types import NoneType
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -40,6 +41,12 @@ def require(condition: bool, message: str) -> None:
         raise ValueError(message)
 
 
+def check_option(what: str, value: Any, hint: Any) -> None:
+    """Refuse a value that a `Literal` hint doesn't list, which would silently take some other option's branch."""
+    if get_origin(hint) is Literal and value not in get_args(hint):
+        raise unknown_name(what, str(value), map(str, get_args(hint)))
+
+
 def draw(config_type: type, rng: Random) -> dict[str, Any]:
     """One random value for each setting that has a search range."""
     return {each.name: each.metadata["draw"](rng) for each in fields(config_type) if "draw" in each.metadata}
@@ -48,17 +55,19 @@ def draw(config_type: type, rng: Random) -> dict[str, Any]:
 def configure(config_type: type[T], values: Mapping[str, Any], owner: str) -> T:
     """A `Config` with these values, which may be text as typed. `owner` names the method in error messages."""
     known = {each.name: each for each in fields(config_type)}  # type: ignore[arg-type]
-    hints, converted = get_type_hints(config_type), {}
+    converted: dict[str, Any] = {}
     for name, value in values.items():
         if name not in known:
             raise unknown_name(f"setting of {owner}", name, known)
         try:
-            converted[name] = msgspec.convert(value, hints[name], strict=False)
+            hint = get_type_hints(config_type)[name]
+            is_none = isinstance(value, str) and value == "None" and NoneType in get_args(hint)
+            converted[name] = None if is_none else msgspec.convert(value, hint, strict=False)
         except msgspec.ValidationError as error:
-            options = getattr(hints[name], "__args__", ())
-            if options and all(isinstance(option, str) for option in options):
-                raise unknown_name(f"value for {owner}.{name}", str(value), options) from None
+            check_option(f"value for {owner}.{name}", value, hint)
             raise GraphshiftError(f"Bad value '{value}' for {owner}.{name}: {error}.") from None
+        except (NameError, TypeError) as error:
+            raise GraphshiftError(f"{owner}.{name} can't be set, because of a type in its Config: {error}") from None
         if isinstance(converted[name], float) and not math.isfinite(converted[name]):
             raise GraphshiftError(f"Bad value '{value}' for {owner}.{name}: it must be a finite number.")
     for name, each in known.items():

@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from ..datasets import Batch, Graphs
 from .base import Method, Prediction
 from .nn import GNN, NormalisedScorer, PairScorer, keep_arcs, pool, top_arcs, untracked
-from .settings import require, uniform
+from .settings import check_option, require, uniform
 from .task import Task
+
+Representation = Literal["feat", "rep"]
 
 
 class Selection(NamedTuple):
@@ -34,8 +36,9 @@ class Part(NamedTuple):
     embedding: Tensor
     """Graphs x width: h_c or h_s."""
 
-    def representation(self, source: Literal["rep", "feat"]) -> Tensor:
+    def representation(self, source: Representation) -> Tensor:
         """What a contrastive loss compares: the classifier's embedding, or the sum of z; at unit length."""
+        check_option("representation", source, Representation)
         return F.normalize(self.embedding if source == "rep" else pool(self.nodes, self.graphs, "sum"), dim=1)
 
 

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from ..datasets import Features, Graphs
 from .nn import GNN, Backbone, Dense, Pooling, Stacked, pool
+from .settings import check_option
+
+Reads = Literal["raw", "feat"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Architecture:
 
     generator: Backbone
     classifier: Backbone
-    classifier_input: Literal["raw", "feat"] = "raw"
+    classifier_input: Reads = "raw"
     """Whether a two-stage model's classifier reads the node features, or the generator's embeddings."""
     pool: Pooling = "mean"
     linear_heads: bool = False
@@ -44,9 +47,13 @@ class Task:
         """The network that scores arcs. `extra_features` counts columns that the caller joins to every node."""
         return GNN(self.architecture.generator, self.features, extra_features=extra_features)
 
-    def classifier(self, reads: Literal["raw", "feat"] | None = None, added_edges: bool = False) -> GNN:
-        """The network that reads a subgraph. With `added_edges` it learns a feature for arcs that a method adds."""
+    def classifier(self, reads: Reads | None = None, added_edges: bool = False) -> GNN:
+        """The network that reads a subgraph. With `added_edges` it learns a feature for arcs that a method adds.
+
+        Where it reads "feat", its third argument is the generator's embeddings.
+        """
         reads = reads or self.architecture.classifier_input
+        check_option("classifier input", reads, Reads)
         inputs = self.architecture.generator.width if reads == "feat" else None
         return GNN(self.architecture.classifier, self.features, inputs=inputs, added_edges=added_edges)
 

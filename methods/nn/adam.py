@@ -13,6 +13,9 @@ class Adam:
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
         self.parameters, self.lr, self.weight_decay = list(parameters), lr, weight_decay
+        for parameter in self.parameters:
+            # The fused step takes a parameter's memory as one block, which a slice of a larger tensor isn't.
+            parameter.data = parameter.data.contiguous()
         # One tensor with a view for each parameter, so that a single addition counts a step for all.
         self.steps = torch.zeros(len(self.parameters), device=self.parameters[0].device if self.parameters else None)
         self.state = {

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from ...datasets import Features, Graphs
+from ..settings import check_option, require
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
 from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer
 from .ops import pool
 from .twins import Distinct, merge_twins
 
+Kind = Literal["gin", "gcn", "leconv", "graphconv", "arma"]
 _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
 
 
@@ -20,7 +22,7 @@ _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": 
 class Backbone:
     """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
 
-    kind: Literal["gin", "gcn", "leconv", "graphconv", "arma"]
+    kind: Kind
     layers: int
     width: int
     dropout: float = 0.0
@@ -28,6 +30,10 @@ class Backbone:
     input_map: bool = True
     norm: bool = True
     last_relu: bool = False
+
+    def __post_init__(self) -> None:
+        check_option("kind of backbone", self.kind, Kind)
+        require(min(self.layers, self.width) >= 1, "a backbone's layers and width must be 1 or more")
 
 
 class GNN(nn.Module):
@@ -42,7 +48,7 @@ class GNN(nn.Module):
         added_edges: bool = False,
     ) -> None:
         super().__init__()
-        self.backbone, self.width = backbone, backbone.width
+        self.backbone, self.width, self.reads_embeddings = backbone, backbone.width, inputs is not None
         width = backbone.width
         categories = features.node_categories if inputs is None else None
         self.categories = Categories(categories, width) if categories else None
@@ -68,12 +74,21 @@ class GNN(nn.Module):
         self, graphs: Graphs, mask: Tensor | None = None, inputs: Tensor | None = None, extra: Tensor | None = None
     ) -> Distinct:
         """The same embeddings, with one row for each class of twins where there are many."""
-        backbone = self.backbone
-        mergeable = backbone.kind == "gin" and not backbone.virtual_node and not (self.training and backbone.dropout)
-        if mergeable and inputs is None and (twins := merge_twins(graphs, mask, extra, backbone.layers)):
+        if self.reads_embeddings and inputs is None:
+            raise ValueError(
+                "on this dataset the classifier reads the generator's embeddings: call it as "
+                'classifier(graphs, mask, embeddings), or make it with task.classifier(reads="raw")'
+            )
+        if inputs is None and self._mergeable() and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
             with repeated(twins.sizes):
                 return Distinct(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
         return Distinct(self._run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
+
+    def _mergeable(self) -> bool:
+        """Whether twins get equal embeddings. A method may have changed the layers, so the backbone doesn't say."""
+        if self.backbone.virtual_node or (self.training and self.backbone.dropout):
+            return False
+        return all(type(layer) is GINLayer for layer in self.layers)
 
     def _run(self, h: Tensor, graphs: Graphs, mask: Tensor | None, extra: Tensor | None) -> Tensor:
         if self.categories is not None:

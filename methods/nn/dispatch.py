@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from ...datasets import Graphs
 
 Pullback = Callable[[np.ndarray, tuple[bool, ...]], tuple[np.ndarray | None, ...]]
 """Maps the output's gradient, and which inputs want one, to the inputs' gradients."""
@@ -35,15 +38,33 @@ def compiled(first: Tensor) -> bool:
     return first.is_cpu and first.dtype in (torch.float32, torch.int64) and not _PLAIN_ONLY.get()
 
 
+def edits(graphs: object) -> int:
+    """How often the indices were changed in place. If ever, they are checked again, since the kernels trust them."""
+    if not isinstance(graphs, Graphs):
+        return 0
+    try:
+        count = graphs.src._version + graphs.dst._version + graphs.node_ptr._version + graphs.edge_ptr._version
+        count += 0 if graphs.edge_kind is None else graphs.edge_kind._version
+    except RuntimeError:  # tensors made under torch.inference_mode keep no count
+        count = 1
+    if count:
+        replace(graphs)
+    return count
+
+
 def call(kernel: Kernel, plain: Callable[..., Tensor], tensors: tuple[Tensor | None, ...], *options: Any) -> Tensor:
-    """`kernel` on the tensors as arrays if they are float32 on the CPU, and else `plain`. Both then get `options`."""
+    """`kernel` on the tensors as arrays if they are float32 on the CPU, and else `plain`.
+
+    Both then get `options`, of which the first is the graphs, if the operation reads any.
+    """
     if _PLAIN_ONLY.get():
         return plain(*tensors, *options)
     for tensor in tensors:
         if tensor is not None and (tensor.dtype is not torch.float32 or not tensor.is_cpu):
             return plain(*tensors, *options)
+    edited = edits(options[0])
     if torch.is_grad_enabled():
-        return _Compiled.apply(*tensors, (kernel, plain, options))
+        return _Compiled.apply(*tensors, (kernel, plain, options, edited))
     return torch.from_numpy(kernel(*_arrays(tensors), *options)[0])
 
 
@@ -54,7 +75,7 @@ def _arrays(tensors: tuple[Tensor | None, ...]) -> list[np.ndarray | None]:
 class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
-        tensors, (kernel, ctx.plain, ctx.options) = arguments[:-1], arguments[-1]
+        tensors, (kernel, ctx.plain, ctx.options, ctx.edited) = arguments[:-1], arguments[-1]
         out, ctx.pullback = kernel(*_arrays(tensors), *ctx.options)
         ctx.save_for_backward(*tensors)
         return torch.from_numpy(out)
@@ -63,6 +84,8 @@ class _Compiled(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # Reading the saved tensors makes autograd check that none was changed in place.
         tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[:-1]
+        if edits(ctx.options[0]) != ctx.edited:
+            raise RuntimeError("the graphs were changed in place before their gradient was computed: change a copy")
         if torch.is_grad_enabled():
             return *_differentiable_gradients(ctx, tensors, wanted, gradient), None
         gradients = ctx.pullback(gradient.contiguous().numpy(), wanted)

@@ -23,6 +23,9 @@ class Categories(nn.Module):
         self.register_buffer("sizes", torch.tensor(sizes), persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
+        if values.is_floating_point() or values.shape[1:] != self.sizes.shape:
+            found = f"{values.dtype} of shape {tuple(values.shape)}"
+            raise ValueError(f"these features are categories: {len(self.sizes)} columns of integers, not {found}")
         if values.is_cpu and ((values < 0) | (values >= self.sizes)).any():
             raise ValueError(f"a feature is outside its categories, whose counts are {self.sizes.tolist()}")
         return ops.lookup(self.table, values + self.starts)

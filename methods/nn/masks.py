@@ -1,12 +1,15 @@
 """Choosing, adding and sampling arcs."""
 
+from fractions import Fraction
+from functools import lru_cache
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...datasets import Graphs
 from . import kernels, plain
-from .dispatch import compiled
+from .dispatch import compiled, edits
 
 # Scores are ranked in steps of this size, and ties go to the earlier arc. Arcs that are alike have equal scores up to
 # rounding, and the rounding depends on a graph's place in its batch, which must not decide between them.
@@ -14,14 +17,20 @@ _SCORE_STEP = 2.0**-12
 
 
 def top_arcs(scores: Tensor, graphs: Graphs, ratio: float, round_up: bool = True) -> Tensor:
-    """Flags for the best `ratio` of each graph's arcs."""
+    """Flags for the best `ratio` of each graph's arcs. Scores that are less than 2^-12 apart may count as equal."""
     _check_per_arc(scores, graphs)
     if not 0 <= ratio <= 1:
         raise ValueError(f"ratio must be between 0 and 1, not {ratio}")
-    # In whole millionths, since in floating point 0.8 * 15 is above 12.
-    counts = (graphs.edge_ptr.diff() * round(ratio * 1e6) + (999_999 if round_up else 0)) // 1_000_000
+    kept, of = _fraction(float(ratio))
+    counts = (graphs.edge_ptr.diff() * kept + (of - 1 if round_up else 0)) // of
     ranks = (scores.detach() / _SCORE_STEP).round()
     return (kernels.top_arcs if compiled(ranks) else plain.top_arcs)(ranks, counts, graphs)
+
+
+@lru_cache
+def _fraction(ratio: float) -> tuple[int, int]:
+    """The fraction that was meant, since in floating point 0.28 * 25 is above 7."""
+    return Fraction(ratio).limit_denominator(1_000_000).as_integer_ratio()
 
 
 def keep_arcs(graphs: Graphs, chosen: Tensor) -> tuple[Graphs, Tensor, Tensor]:
@@ -81,5 +90,6 @@ def all_pairs(graphs: Graphs, symmetric: bool) -> tuple[Graphs, Tensor]:
 
 
 def _check_per_arc(values: Tensor, graphs: Graphs) -> None:
+    edits(graphs)
     if values.shape != (graphs.num_edges,):
         raise ValueError(f"expected one value for each of {graphs.num_edges} arcs, not shape {tuple(values.shape)}")

@@ -44,6 +44,8 @@ def dense(
     if norm is None and x.numel() * width < _SMALL_PRODUCT:
         return plain.dense(x, weight, bias, gain, norm, relu, drop)
     _expect("bias", bias, width)
+    if drop is not None:
+        _expect("the dropout flags", drop.keep, x.shape[0], width)
     if norm is not None:
         _expect("gain", gain, width)
         _expect("the running statistics", norm.running, 2, width)
@@ -113,12 +115,15 @@ def arc_score(ends: Tensor, shift: Tensor, weight: Tensor, graphs: Graphs) -> Te
     """ReLU(arc_sum(ends) + shift) @ weight, without storing a row per arc."""
     _expect("the node embeddings", ends, graphs.num_nodes, 2 * weight.shape[0])
     _expect("shift", shift, weight.shape[0])
+    _expect("weight", weight, None)
     return call(kernels.arc_score, plain.arc_score, (ends, shift, weight), graphs)
 
 
 def arc_norm(x: Tensor, graphs: Graphs, drop: Dropout | None) -> Tensor:
     """Each column standardised over each graph's arcs, then ReLU and dropout."""
     _expect("the arc embeddings", x, graphs.num_edges, None)
+    if drop is not None:
+        _expect("the dropout flags", drop.keep, *x.shape)
     return call(kernels.arc_norm, plain.arc_norm, (x,), graphs, drop)
 
 

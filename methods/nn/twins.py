@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ...datasets import Graphs
-from .dispatch import compiled
+from .dispatch import compiled, edits
 from .kernels import twins as kernel
 from .kernels.jit import index
 from .ops import lookup
@@ -45,10 +45,10 @@ class Distinct(NamedTuple):
         """The same arcs between rows, for a scorer that knows a node only by its embedding."""
         if self.classes is None:
             return graphs
-        node_ptr = torch.full_like(graphs.node_ptr, self.rows.shape[0])
+        node_ptr = np.full(graphs.num_graphs + 1, self.rows.shape[0], np.int64)
         node_ptr[0] = 0
         ends = self.classes.index_select(0, graphs.src), self.classes.index_select(0, graphs.dst)
-        return Graphs(self.rows.detach(), *ends, node_ptr, graphs.edge_ptr)
+        return Graphs(self.rows.detach(), *ends, torch.from_numpy(node_ptr), graphs.edge_ptr)
 
 
 def merge_twins(graphs: Graphs, mask: Tensor | None, extra: Tensor | None, rounds: int) -> Twins | None:
@@ -63,6 +63,7 @@ def merge_twins(graphs: Graphs, mask: Tensor | None, extra: Tensor | None, round
             not compiled(values) or values.requires_grad or values.ndim != axes or values.shape[0] != rows
         ):
             return None
+    edits(graphs)
     colours = _hashes(graphs.num_nodes, graphs.x, extra)
     arc_colours = _hashes(graphs.num_edges, graphs.edge_kind, mask)
     merged = kernel.merge(colours, arc_colours, index(graphs.src), index(graphs.dst), rounds)

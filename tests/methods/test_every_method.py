@@ -104,10 +104,25 @@ def test_soft_parts_have_complementary_masks_and_only_g_c_is_tracked(make, train
     assert all(module.training for module in method.modules())
 
 
-@pytest.mark.parametrize("name", ["erm", "irm", "vrex", "groupdro", "logit-correction", "ciga", "gala"])
-def test_a_step_reads_no_value_on_the_host(make, train, batch, name):
+@pytest.mark.parametrize(("name", "kept"), [("dir", 2), ("gil", 3), ("ciga", 3), ("gala", 3)])
+def test_dir_rounds_its_share_of_arcs_down_and_the_others_up(make, name, kept):
+    split = make.split([5, 5, 5])  # ten arcs each
+    assert make.method(name, split).predict(split).edge_chosen.view(3, 10).sum(1).tolist() == [kept] * 3
+
+
+def test_predict_leaves_each_module_in_its_mode(make, train):
+    method = make.method("erm", train)
+    method.encoder.eval()
+    method.predict(train)
+    assert method.training and method.head.training and not method.encoder.training
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+@every_backbone
+def test_a_step_reads_no_value_on_the_host(make, train, batch, name, task):
     """Meta tensors have no values, so whatever would make a GPU wait, or is left on the CPU, raises an error."""
-    method = make.method(name, train, **({"mode": "soft"} if name in ("ciga", "gala") else {})).to("meta")
+    settings = {"mode": "soft"} if name in ("dir", "gil", "ciga", "gala") else {}  # hard mode's sizes depend on values
+    method = make.method(name, train, make.task(**task), **settings).to("meta")
     for kept in {"proxies", "log_prior"} & set(vars(method)):
         setattr(method, kept, getattr(method, kept).to("meta"))
     sum(method.loss(batch.to("meta"), 5).values()).backward()

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from graphshift.datasets import GraphshiftError
 from graphshift.methods import DLG
 from graphshift.methods.catalog import BUILT_IN, built_in
+from graphshift.methods.nn import Backbone
 from graphshift.methods.settings import configure, draw
 
 
@@ -28,6 +31,30 @@ def test_text_is_read_as_the_settings_type():
 def test_a_bad_setting_names_its_cause(values, message):
     with pytest.raises(GraphshiftError, match=message):
         configure(DLG.Config, values, "dlg")
+
+
+@dataclass(frozen=True)
+class Unusual:
+    limit: float | None = 1.0
+    source: str | Path = "here"
+
+
+def test_none_can_be_typed_and_a_type_that_cannot_be_is_named():
+    assert configure(Unusual, {"limit": "None"}, "mine").limit is None
+    with pytest.raises(GraphshiftError, match="source can't be set"):
+        configure(Unusual, {"source": "there"}, "mine")
+
+
+def test_a_misspelt_option_in_python_is_refused(make, train, batch):
+    ciga = make.method("ciga", train)
+    for call, meant in (
+        (lambda: DLG(DLG.Config(sample="Soft"), make.task()), "soft"),
+        (lambda: Backbone("GIN", 2, 8), "gin"),
+        (lambda: make.task().classifier(reads="feats"), "feat"),
+        (lambda: ciga.causal(ciga.select(batch.graphs)).representation("repr"), "rep"),
+    ):
+        with pytest.raises(GraphshiftError, match=f"Did you mean '{meant}'"):
+            call()
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -40,7 +40,8 @@ def dense(
             if norm is not None:
                 _normalise_back(y, columns, by_batch, repeats, d_bias, d_gain, d_y)
         if weight is None:
-            return d_y, None, d_bias, d_gain
+            # Autograd adds to a returned gradient in place, while other branches may still hold the one it passed in.
+            return d_y.copy() if linear else d_y, None, d_bias, d_gain
         d_x = product(d_y, weight.T) if wanted[0] else None
         return d_x, transposed_product(x, d_y) if wanted[1] else None, d_bias, d_gain
 

@@ -6,6 +6,7 @@ offsets are unsigned, since Numba's test for a negative index stops a loop from 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -25,7 +26,11 @@ _NO_FLAGS = np.empty((0, 0), np.uint8)
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     # Sums may be reordered so that they vectorise. NaN and infinity keep their meaning, so that divergence shows.
-    return numba.njit(cache=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")(function)
+    compiler = partial(numba.njit, function, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+    try:
+        return compiler(cache=True)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return compiler()
 
 
 def index(tensor: Tensor) -> Array:

@@ -1,5 +1,7 @@
 """Products of a tall matrix and a small one, by NumPy's BLAS."""
 
+import warnings
+
 import numpy as np
 
 from .jit import F32, Array
@@ -7,6 +9,9 @@ from .jit import F32, Array
 # OpenBLAS multiplies without first repacking its operands when rows * inputs * outputs is at most this.
 _UNPACKED = 1_000_000
 _FEWEST_ROWS = 48
+
+# The trainer reports divergence, so NumPy needn't. np.errstate would cost time in every call.
+warnings.filterwarnings("ignore", category=RuntimeWarning, module=__name__)
 
 
 def _blocks(rows: int, inputs: int, outputs: int) -> tuple[int, int]:
@@ -35,5 +40,5 @@ def transposed_product(left: Array, right: Array) -> Array:
     out = left[covered:].T @ right[covered:]
     if covered:
         blocks = left[:covered].reshape(-1, size, inputs).transpose(0, 2, 1)
-        out += (blocks @ right[:covered].reshape(-1, size, outputs)).sum(0)
+        out += np.add.reduce(blocks @ right[:covered].reshape(-1, size, outputs))
     return out

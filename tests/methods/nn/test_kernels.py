@@ -12,7 +12,9 @@ from torch.testing import assert_close
 
 from graphshift.methods.nn import Dense, edge_noise, keep_arcs, ops, top_arcs
 from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.kernels.jit import loop
 from graphshift.methods.nn.kernels.products import product, transposed_product
+from graphshift.methods.nn.twins import merge_twins
 
 sizes = st.lists(st.integers(0, 7), min_size=1, max_size=5)
 
@@ -170,6 +172,56 @@ def test_dropout_drops_at_its_rate_and_follows_the_seed():
     assert torch.equal(layer.eval()(ones), ones)
 
 
+def test_strided_and_expanded_tensors_give_the_plain_result(batch):
+    graphs, nodes = batch.graphs, batch.graphs.num_nodes
+    mask = torch.rand(1).expand(graphs.num_edges)
+
+    def results(h):
+        out = ops.pool(ops.aggregate(h, graphs, mask, relu=True), graphs)
+        return out, torch.autograd.grad(out.sum(), h)
+
+    for h in (torch.randn(4, nodes).T, torch.randn(4).expand(nodes, 4), torch.randn(nodes, 8)[:, ::2]):
+        found = results(h.requires_grad_())
+        with plain_only():
+            assert_close(found, results(h))
+
+
+def test_a_gradient_that_two_branches_share_is_left_intact():
+    x, other = torch.randn(2, 300, 100, requires_grad=True).unbind()
+    out = x.sin() + Dense(None, 100)(x) + other
+    gradients = torch.autograd.grad(out.square().sum(), [x, other])
+    assert_close(gradients, (2 * out * (x.cos() + 1), 2 * out))
+
+
+def test_a_loop_compiles_where_nothing_can_be_cached():
+    assert loop(eval("lambda x: 2 * x"))(3) == 6  # it has no source file, so Numba finds no place for a cache
+
+
+@pytest.mark.parametrize("mode", [nullcontext, torch.inference_mode])
+@pytest.mark.parametrize("name", ["src", "dst", "edge_kind", "node_ptr", "edge_ptr"])
+def test_indices_that_were_changed_in_place_are_checked_again(train, name, mode):
+    with mode():
+        graphs = train.batch(range(4)).graphs
+        getattr(graphs, name).add_(10**9)
+        for call in (
+            lambda: ops.aggregate(torch.ones(graphs.num_nodes, 4), graphs),
+            lambda: top_arcs(torch.ones(graphs.num_edges), graphs, 0.5),
+            lambda: keep_arcs(graphs, torch.ones(graphs.num_edges, dtype=torch.bool)),
+            lambda: merge_twins(graphs, None, None, 2),
+        ):
+            with pytest.raises(ValueError, match=name):
+                call()
+
+
+def test_arcs_may_change_in_place_but_not_between_forward_and_backward(batch):
+    graphs, h = batch.graphs, torch.ones(batch.graphs.num_nodes, 1, requires_grad=True)
+    before = ops.aggregate(h, graphs)
+    graphs.src.zero_()
+    assert torch.autograd.grad(ops.aggregate(h, graphs).sum(), h)[0][0] == graphs.num_edges
+    with pytest.raises(RuntimeError, match="changed in place"):
+        before.sum().backward()
+
+
 def test_nan_survives_relu_and_max(batch):
     h = torch.randn(batch.graphs.num_nodes, 4)
     h[batch.graphs.src[0]] = torch.nan
@@ -200,6 +252,7 @@ def test_what_would_read_out_of_bounds_is_refused(batch):
         lambda: top_arcs(torch.ones(3), graphs, 0.5),
         lambda: Dense(5, 4, norm=True)(h),
         lambda: Dense(None, 5, norm=True)(h),
+        lambda: Dense(None, 2, dropout=0.5, bias=False)(torch.ones(10, 400)),
     ):
         with pytest.raises(ValueError, match="shape"):
             call()

@@ -103,6 +103,14 @@ def test_categories_sum_one_table_per_column():
     assert_close(embed(torch.tensor([[2, 0], [0, 1]])), embed.table[[2, 0]] + embed.table[[3, 4]])
     with pytest.raises(ValueError, match="outside its categories"):
         embed(torch.tensor([[3, 0]]))
+    for values in (torch.tensor([[0.5, 1.0]]), torch.full((1, 2), torch.nan), torch.tensor([[1]])):
+        with pytest.raises(ValueError, match="2 columns of integers"):
+            embed(values)
+
+
+def test_a_network_that_reads_embeddings_asks_for_them(graphs):
+    with pytest.raises(ValueError, match="reads the generator's embeddings"):
+        GNN(Backbone("gin", 1, 4), Features(3, 2), inputs=3)(graphs)  # as wide as the features, which would pass
 
 
 def on_pairs(scorer, h, graphs):
@@ -128,6 +136,14 @@ def test_kmeans_ends_at_a_fixed_point_of_cosine_distance():
     centres = torch.stack([points[clusters == cluster].mean(0) for cluster in range(3)])
     assert torch.equal(F.cosine_similarity(points[:, None], centres, dim=2).argmax(1), clusters)
     assert sorted(kmeans(points[:2], 5, iterations=3).tolist()) == [0, 1]
+
+
+def test_adam_updates_a_parameter_made_from_a_slice():
+    parameter = torch.nn.Parameter(torch.ones(4, 6)[:, :3])
+    optimiser = Adam([parameter], 0.1)
+    parameter.sum().backward()
+    optimiser.step()
+    assert_close(parameter, torch.full((4, 3), 0.9))
 
 
 def test_adam_equals_torch_and_resumes_from_its_state():

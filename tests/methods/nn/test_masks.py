@@ -22,7 +22,7 @@ def paths(sizes, symmetric):
     return Split(packed, [0] * len(sizes)).batch(range(len(sizes))).graphs
 
 
-@pytest.mark.parametrize("ratio", ["0.25", "0.6", "0.8", "1"])
+@pytest.mark.parametrize("ratio", ["0.25", "0.6", "0.8", "1", "1/3", "2/3"])
 @pytest.mark.parametrize("rounding", [math.ceil, math.floor])
 def test_top_arcs_equal_a_sort_of_each_graph(ratio, rounding):
     graphs = paths([16, 1, 6, 2, 36], symmetric=False)
@@ -31,7 +31,8 @@ def test_top_arcs_equal_a_sort_of_each_graph(ratio, rounding):
     for start, end in itertools.pairwise(graphs.edge_ptr.tolist()):
         best_first = sorted(range(start, end), key=lambda arc: -scores[arc])
         expected += best_first[: rounding(Fraction(ratio) * (end - start))]
-    assert top_arcs(scores, graphs, float(ratio), rounding is math.ceil).nonzero()[:, 0].tolist() == sorted(expected)
+    chosen = top_arcs(scores, graphs, float(Fraction(ratio)), rounding is math.ceil)
+    assert chosen.nonzero()[:, 0].tolist() == sorted(expected)
 
 
 def test_rounding_noise_does_not_break_ties():

@@ -13,6 +13,7 @@ from graphshift.datasets.packed import pack
 from graphshift.methods import Task
 from graphshift.methods.nn import GNN, Backbone
 from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.layers import GCNLayer, GINLayer
 from graphshift.methods.nn.twins import merge_twins
 
 
@@ -78,6 +79,23 @@ def test_methods_train_alike_on_graphs_full_of_twins(make, name):
         expected_terms, expected = step()
     assert_close(terms, expected_terms, rtol=1e-3, atol=1e-5)
     assert (gradient - expected).norm() <= 1e-2 * expected.norm()
+
+
+def test_a_node_category_is_not_mistaken_for_an_equal_edge_category():
+    rng, count = np.random.default_rng(0), 200
+    x, edge_feat = rng.integers(0, 2, (3 * count, 1)), rng.integers(0, 2, (2 * count, 1))
+    packed = pack(x, [0, 1] * count, [1, 2] * count, [3] * count, [2] * count, edge_feat)
+    graphs = Split(packed, [0] * count).batch(range(count)).graphs
+    assert len(merge_twins(graphs, None, None, 2).sizes) == 2 + 2**3 + 2**5  # every path of 0, 1 and 2 arcs
+
+
+@pytest.mark.parametrize("layer", [GINLayer, GCNLayer])
+def test_merging_allows_for_a_layer_that_a_method_added(layer):
+    graphs, gnn = alike(0), GNN(Backbone("gin", 1, 5), Features(1, 1))
+    gnn.layers.append(layer(5, 5, None, norm=True, relu=False, dropout=0.0))
+    found = gnn(graphs)
+    with plain_only():
+        assert_close(found, gnn(graphs), rtol=1e-3, atol=1e-3)
 
 
 def test_nothing_is_merged_that_needs_its_own_gradient_or_dropout():
