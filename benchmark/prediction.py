@@ -13,6 +13,7 @@ import torch
 from rdkit import Chem
 
 from ..datasets import GraphshiftError
+from ..datasets.dgl_import import dgl
 from ..datasets.own.dgl_graphs import is_graph_file, load_graph_file
 from ..datasets.own.new_graphs import NewGraphs, from_graphs, from_table
 from ..datasets.own.smiles import parse
@@ -42,6 +43,8 @@ def predict(
     molecules, and `method` says where a plug-in's code is.
     """
     model = Path(model).expanduser()
+    if isinstance(inputs, dgl.DGLGraph):
+        inputs = dgl.unbatch(inputs)
     inputs = Path(inputs).expanduser() if isinstance(inputs, str | Path) else list(inputs)
     if out is not None:
         out = Path(out).expanduser()
@@ -65,8 +68,9 @@ def _number(value: float) -> str:
 
 
 def _check_target(out: Path, inputs: list[Path]) -> None:
-    if out.is_dir():
-        raise GraphshiftError(f"{out} is a folder. Give --out the name of a CSV file.")
+    # The result is renamed into place, which would put a file where a pipe or a device was.
+    if out.exists() and not out.is_file():
+        raise GraphshiftError(f"{out} isn't an ordinary file. Give --out the name of a CSV file.")
     if out.exists() and any(each.exists() and out.samefile(each) for each in inputs):
         raise GraphshiftError(f"{out} is one of the inputs. Give --out another file.")
 

@@ -1,5 +1,6 @@
 """Turn a table of molecules, or a file from dgl.save_graphs, into a dataset."""
 
+import shlex
 import warnings
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -51,5 +52,6 @@ def execute(args: Namespace) -> int:
             progress=True,
         )
     print("\n".join(map(plain_text, imported.summary.splitlines())))
-    print(f"Next: graphshift run --datasets {args.name}" + (f" --cache {args.cache}" if args.cache else ""))
+    cache = f" --cache {shlex.quote(str(args.cache))}" if args.cache else ""
+    print(f"Next: graphshift run --datasets {args.name} --out results/{args.name}{cache}")
     return 0

@@ -11,14 +11,13 @@ from tabulate import tabulate
 
 from .. import store
 from ..catalog import FAMILIES, FAMILY_OF
-from ..dataset import Dataset
+from ..dataset import SPLITS, Dataset
 from ..errors import GraphshiftError
 from ..locations import Locations
 from ..manifest import verify
 from ..names import imported_names
 from ..split import Split
 from .dealing import LEFT_OUT, Deal
-from .shifts import SPLITS
 from .source import Source
 
 REPORT = "import.txt"

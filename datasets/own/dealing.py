@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..dataset import SPLITS
 from ..errors import GraphshiftError
-from . import shifts
+from . import ordering, shifts
 from .given_split import find_split_column, read_split
 from .shifts import Shift
 from .source import Source
@@ -40,14 +41,25 @@ def deal(
         kinds = "scaffold, size" if source.smiles else "size"
         raise GraphshiftError(f"There is no split column, so choose a shift: --shift {kinds}, column:NAME or random.")
     parts = np.zeros(len(labels), np.int64)
+    envs: np.ndarray | None
     if column is not None:
         cells = source.column(column)
         parts = np.array([LEFT_OUT if part is None else part for part in read_split(column, cells)])
         leave_out(parts == LEFT_OUT, lambda row: f"not marked train, val or test: '{cells[row]}'")
     if shift and shift.column:
-        blank = np.array([word(cell) in MISSING for cell in source.column(shift.column)])
-        leave_out(blank, lambda _: f"no value in the column '{shift.column}'")
-    envs = _environments(source, shift, kept)
+        values = [word(cell) for cell in source.column(shift.column)]
+        keys = ordering.sort_keys(shift.column, values)
+        leave_out(np.array([each in MISSING for each in values]), lambda _: f"no value in the column '{shift.column}'")
+        if keys:
+            stray = np.array([each not in keys for each in values])
+            leave_out(stray, lambda row: f"no number or date in the column '{shift.column}': '{values[row]}'")
+        envs = np.zeros(len(kept), np.int64)
+        envs[kept] = ordering.rank([values[row] for row in np.flatnonzero(kept)], keys)
+        if column is None:
+            order = "numbers or dates, so the lowest" if keys else "names, so the largest groups"
+            source.notes.append(f"The column '{shift.column}' is read as {order} train.")
+    else:
+        envs = _environments(source, shift, kept)
 
     # The whole split is made here, or only the validation set that a given split lacks.
     how = f"{shift} split" if column is None else f"split from the column '{column}'"
@@ -59,7 +71,7 @@ def deal(
             source.notes.append(f"No row is marked val, so {share[1]:.0%} of train became val, by {shift or 'random'}.")
         # Only groups from a column can share a molecule. Its rows stay in the earliest split that has it.
         earliest = _earliest(source.identities, parts, made)
-        leave_out(made & (parts != earliest), lambda row: f"also in {shifts.SPLITS[earliest[row]]}, in another group")
+        leave_out(made & (parts != earliest), lambda row: f"also in {SPLITS[earliest[row]]}, in another group")
     shared = kept & (parts != _earliest(source.identities, parts, kept))
     if shared.any():
         places = source.name_places([source.places[row] for row in np.flatnonzero(shared)])
@@ -75,7 +87,7 @@ def _split_column(source: Source, split: str | None) -> str | None:
 
 def _earliest(identities: np.ndarray, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For each row, the first split that has its molecule among `rows`."""
-    first = np.full(len(parts), len(shifts.SPLITS))
+    first = np.full(len(parts), len(SPLITS))
     np.minimum.at(first, identities[rows], parts[rows])
     return first[identities]
 
@@ -85,10 +97,7 @@ def _environments(source: Source, shift: Shift | None, kept: np.ndarray) -> np.n
     if shift is None or shift.kind == "random":
         return None
     envs = np.zeros(len(kept), np.int64)
-    if shift.column:
-        cells = source.column(shift.column)
-        envs[kept] = shifts.rank_column([word(cells[row]) for row in np.flatnonzero(kept)])
-    elif shift.kind == "size":
+    if shift.kind == "size":
         envs[kept] = np.unique(np.diff(source.packed.node_ptr)[kept], return_inverse=True)[1]
     elif source.scaffolds is not None:
         envs[kept] = shifts.number(source.scaffolds[kept].tolist())

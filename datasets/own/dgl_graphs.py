@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..dataset import Features
+from ..dataset import SPLITS, Features
 from ..dgl_import import dgl
 from ..errors import GraphshiftError
 from ..packed import Packed, pack
 from . import limits
-from .shifts import SPLITS, number
+from .shifts import number
 from .smiles import BadRowError
 from .source import Source
 

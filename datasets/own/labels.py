@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from ..errors import GraphshiftError, unknown_name
 from . import limits
 from .numbers import Decimal, read_numbers
-from .text import MISSING, word
+from .text import MISSING, NO_VALUE, word
 
-_NO = {"0", "false", "f", "no", "n", "inactive", "not active", "negative", "neg"}
-_YES = {"1", "true", "t", "yes", "y", "active", "positive", "pos"}
+_NO = {"0", "false", "f", "no", "n", "inactive", "not active", "negative", "neg", "-"}
+_YES = {"1", "true", "t", "yes", "y", "active", "positive", "pos", "+"}
 _NEGATION = re.compile(r"(not|non|no|in|im|un)[ _-]?(.+)")
 _RELATION = re.compile(r"(<=|>=|[<>=~≤≥]?)\s*(.*)", re.DOTALL)
 NUMBERED_CLASSES = 20
@@ -37,7 +37,8 @@ def read_labels(
 ) -> Labels:
     """Classes for `cells`, which are keyed by their line or graph (the `unit`). Of two, class 1 is the positive."""
     words = {row: word(cell) for row, cell in cells.items()}
-    faults = {row: "no label" for row, each in words.items() if each in MISSING}
+    missing = MISSING - {"-"} if "+" in words.values() else MISSING
+    faults = {row: "no label" for row, each in words.items() if each in missing}
     words = {row: each for row, each in words.items() if row not in faults}
     if not words:
         raise GraphshiftError("The label column has no values.")
@@ -71,7 +72,7 @@ def _cut(
     classes = {}
     for row, (relation, text) in parts.items():
         if text not in numbers:
-            faults[row] = "no label" if text in MISSING | {"none"} else f"label is not a number: '{words[row]}'"
+            faults[row] = "no label" if text in NO_VALUE else f"label is not a number: '{words[row]}'"
             continue
         sides = {_reaches(relation, value, threshold) for value in numbers[text]}
         if len(sides) > 1:

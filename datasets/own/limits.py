@@ -18,6 +18,9 @@ CLASSES = 1_000
 
 def first_bytes(path: Path, count: int) -> bytes:
     """The start of a user's file, which tells its kind."""
+    # A pipe would lose what is read of it here.
+    if path.exists() and not path.is_file():
+        raise GraphshiftError(f"{path} is {'a folder' if path.is_dir() else 'a pipe or a device'}. Give a saved file.")
     try:
         with path.open("rb") as stream:
             return stream.read(count)

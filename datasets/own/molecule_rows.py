@@ -14,7 +14,7 @@ from .shifts import number
 from .smiles import BadRowError, identity, parse
 from .source import Source
 from .table import Row, Table, find_column
-from .text import MISSING, plain, word
+from .text import NO_VALUE, plain, word
 
 
 def featurised(
@@ -83,7 +83,7 @@ def measurements(source: Source, label: str) -> list[str]:
     cells, headings = source.column(label), [plain(heading) for heading in source.header]
     if headings[find_column(source.header, label)] != "standardvalue":
         return cells
-    measured = [word(cell) not in MISSING | {"none"} for cell in cells]
+    measured = [word(cell) not in NO_VALUE for cell in cells]
     if "standardunits" in headings:
         units = {unit for unit, has in zip(source.column("standard units"), measured, strict=True) if has and unit}
         if len(units) > 1:

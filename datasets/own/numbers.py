@@ -32,7 +32,8 @@ def read_numbers(texts: Iterable[str], decimal: Decimal | None = None) -> dict[s
     read = {text: values for text in set(texts) if (values := readings(text))}
     if decimal is None:
         shown = {mark for values in read.values() if len(values) == 1 for mark in values}
-        if not shown and not any("," in text for text in read):
+        # Points alone are decimal points, unless they stand as "1.250" does beside "800".
+        if not shown and all("." in text and "," not in text for text in read):
             shown = {"point"}
         decimal = shown.pop() if len(shown) == 1 else None
     return {

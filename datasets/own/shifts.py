@@ -1,6 +1,5 @@
 """Ways to deal rows into train (0), val (1) and test (2). Each keeps a group of rows together."""
 
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -8,9 +7,6 @@ from random import Random
 import numpy as np
 
 from ..errors import GraphshiftError, unknown_name
-from .numbers import read_numbers
-
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -43,17 +39,6 @@ def number(keys: Iterable[Hashable]) -> np.ndarray:
     """Equal keys get equal numbers, in order of first appearance."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64)
-
-
-def rank_column(values: Sequence[str]) -> np.ndarray:
-    """Group numbers for a column: numbers and ISO dates in rising order, and names from the largest group down."""
-    numbers = read_numbers(values)
-    if numbers.keys() == set(values):
-        return np.unique([numbers[value][0] for value in values], return_inverse=True)[1]
-    if all(re.match(r"\d{4}-\d\d(-\d\d|$)", value) for value in values):
-        return np.unique(values, return_inverse=True)[1]
-    groups = number(values)
-    return np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
 
 
 def largest_first(groups: np.ndarray, share: np.ndarray) -> np.ndarray:

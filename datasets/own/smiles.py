@@ -1,11 +1,14 @@
 """Users' SMILES strings as molecules."""
 
+import re
 from functools import cache
 from typing import Any
 
 from rdkit import Chem, rdBase
 
 from . import limits
+
+_ATOM = re.compile(r"\[[^\]]+\]|Br|Cl|[BCNOPSFIbcnops]")
 
 
 class BadRowError(ValueError):
@@ -40,6 +43,12 @@ def is_smiles(text: str) -> bool:
     except BadRowError:
         return False
     return True
+
+
+def looks_like_smiles(text: str) -> bool:
+    """Whether the text is two or more atoms among SMILES's other signs, valid or not. "N" may well mean "no"."""
+    rest, atoms = _ATOM.subn("", text.partition(" |")[0][: limits.SMILES_LENGTH])
+    return atoms > 1 and not rest.strip("0123456789%()=#$:/\\.*<>-")
 
 
 def identity(molecule: Chem.Mol) -> str:

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import GraphshiftError, unknown_name
 from . import limits
-from .smiles import is_smiles
+from .smiles import is_smiles, looks_like_smiles
 from .text import plain
 
 SEPARATORS = ",;\t| "
@@ -66,9 +66,13 @@ def read_table(path: Path, smiles: str | None = None, wanted: Sequence[str] = ()
     position = _smiles_column(layout, smiles)
     if wanted and not layout.line and not any(plain(name) in map(plain, layout.header) for name in wanted):
         raise GraphshiftError(f"{path} has no header. Add a first line that names the columns, '{wanted[0]}' too.")
-    rows, width = [], len(layout.header)
+    # In a .smi file, all that follows the SMILES is one name, with any spaces.
+    smi = layout.separator == " " and position == 0 and (not layout.line or len(layout.header) == 2)
+    header = layout.header[:2] if smi else layout.header
+    rows, width = [], len(header)
     for line, cells, _ in _rows(text, layout.separator, path):
         if line > layout.line:
+            cells = [cells[0], " ".join(cells[1:]).strip()] if smi else cells
             fault = f"more cells than the header: {len(cells)}, not {width}" if any(cells[width:]) else None
             rows.append(Row(line, cells[:width] + [""] * (width - len(cells)), fault))
             limits.refuse_rows(path, len(rows), "rows")
@@ -80,7 +84,7 @@ def read_table(path: Path, smiles: str | None = None, wanted: Sequence[str] = ()
             f"{path}: line {ragged[0].line} and {len(ragged) - 1} more have {ragged[0].fault}. Name every column, "
             f"and put quotes around values that hold {layout.separator!r}, such as numbers with a decimal comma."
         )
-    return Table(layout.header, rows, position, layout.titles)
+    return Table(header, rows, position, layout.titles)
 
 
 def _read_text(path: Path) -> str:
@@ -101,6 +105,8 @@ def _read_text(path: Path) -> str:
         raise GraphshiftError(f'{path} is not UTF-8 text (line {line}). Save it as "CSV UTF-8".') from None
     if "\0" in text[:8]:  # Further on it spoils one cell at most.
         raise GraphshiftError(f'{path} is not UTF-8 text: it holds NUL bytes. Save it as "CSV UTF-8".')
+    if "\nM  END" in text[: 10**6]:
+        raise GraphshiftError(f"{path} is an SD file or a molfile. Export it as CSV, with a column of SMILES.")
     return text
 
 
@@ -127,6 +133,7 @@ class _Layout(NamedTuple):
     header: list[str]
     molecules: list[int]
     """Distinct molecules in each column."""
+    body: list[Row]
     titles: int
     merit: tuple[int, ...]
 
@@ -162,6 +169,9 @@ def _layout(text: str, separator: str, smiles: str | None, wanted: Sequence[str]
     if any(counts):
         best = counts.index(max(counts))
         above = head[: next(number for number, row in enumerate(head) if distinct([row], best))]
+        if not any(likeness(row)[0] or named(row) for row in above):
+            # Where there is no header, a first row whose SMILES has a mistake must not become one.
+            above = list(takewhile(lambda row: not any(map(looks_like_smiles, row.cells[best : best + 1])), above))
     elif not any(map(named, head)):
         return None
     if not any(map(named, above)):  # Something in a title may have passed for a molecule.
@@ -177,6 +187,7 @@ def _layout(text: str, separator: str, smiles: str | None, wanted: Sequence[str]
         header.line,
         header.cells,
         molecules,
+        body,
         len(head) - len(body) - bool(header.line),
         (max(molecules), exact, found),
     )
@@ -199,13 +210,19 @@ def _smiles_column(layout: _Layout, smiles: str | None) -> int:
     found = (
         [each for each in columns if plain(layout.header[each]) == "smiles"]
         or [each for each in filled if _smiles_rank(layout.header[each], None)]
-        or [each for each in filled if 2 * layout.molecules[each] > max(layout.molecules)]
+        or [each for each in filled if 2 * layout.molecules[each] > max(layout.molecules) and _molecular(layout, each)]
         or [each for each in columns if _smiles_rank(layout.header[each], None)]
     )
     if len(found) != 1:
         names = ", ".join(f"'{layout.header[each]}'" for each in found or columns)
         raise GraphshiftError(f"Can't tell which column holds the molecules: {names}. Name one with --smiles.")
     return found[0]
+
+
+def _molecular(layout: _Layout, position: int) -> bool:
+    """Whether a column is plainly one of molecules. "N", "C" and "NO" are valid SMILES, but seldom meant so."""
+    cells = {row.cells[position] for row in layout.body if position < len(row.cells)} - {""}
+    return 2 * sum(map(looks_like_smiles, cells)) > sum(len(cell) > 1 or not is_smiles(cell) for cell in cells)
 
 
 def _no_molecules(path: Path, text: str, smiles: str | None) -> GraphshiftError:

@@ -7,6 +7,8 @@ MISSING = {
     *("", "-", "--", "?", ".", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"),
     *("nd", "n.d.", "nt", "not determined", "not tested", "missing", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"),
 }
+NO_VALUE = MISSING | {"none"}
+"""Among numbers and dates. Among words, "none" may be meant."""
 # Not NFKC, which would also turn 10³ into 103.
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 

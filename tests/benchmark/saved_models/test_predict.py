@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -108,6 +109,24 @@ def test_one_row_for_each_row_with_users_text_kept_as_text(trained, tmp_path, ca
     assert "not_smiles" in capsys.readouterr().out
 
 
+def test_a_smi_file_keeps_a_bad_first_row_and_names_with_spaces(trained, tmp_path):
+    lines = ["C1CC open ring", "CCO ethanol", "CC(=O)O glacial acetic acid", "CCN"]
+    frame = predict(model_of(trained, "erm"), write(tmp_path / "new.smi", *lines))
+    assert frame["column 2"].tolist() == ["open ring", "ethanol", "glacial acetic acid", ""]
+    assert frame.p_yes.notna().tolist() == [False, True, True, True]
+    headed = predict(model_of(trained, "erm"), write(tmp_path / "new.smi", "smiles name", *lines))
+    assert headed["name"].tolist() == frame["column 2"].tolist()
+
+
+def test_a_pipe_is_neither_half_read_nor_replaced(trained, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(GraphshiftError, match="is a pipe"):
+        predict(model_of(trained, "erm"), pipe)
+    with pytest.raises(GraphshiftError, match="--out"):
+        predict(model_of(trained, "erm"), write(tmp_path / "new.smi", "CCO"), pipe)
+    assert pipe.is_fifo()
+
+
 @pytest.mark.parametrize("spec", ["dir", "dlg"])
 def test_chosen_edges_are_the_methods_own(trained, tmp_path, monkeypatch, spec):
     test, path = trained[1].test, tmp_path / "model.safetensors"
@@ -140,6 +159,7 @@ def test_graph_files_and_lists(tmp_path):
     assert frame.id.tolist() == [str(100 + n) for n in range(6)] and np.allclose(frame.filter(like="p_"), expected)
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 7
     assert predict(tmp_path / "model", graphs).equals(frame.drop(columns="id"))
+    assert predict(tmp_path / "model", dataset.test.graph).equals(frame.drop(columns="id"))
     with pytest.raises(GraphshiftError, match="weren't made from SMILES"):
         predict(tmp_path / "model", write(tmp_path / "new.csv", "smiles", "CCO"))
 

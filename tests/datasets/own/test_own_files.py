@@ -5,6 +5,7 @@ import gzip
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rdkit import Chem
 
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.own import limits
@@ -44,6 +45,7 @@ VARIANTS = {
     "negated word": {"words": ("non-binder", "binder")},
     "low and high": {"words": ("low", "high")},
     "signs": {"words": ("-1", "+1")},
+    "plus and minus": {"words": "-+"},
     "full-width": {"words": ("\uff10", "\uff11")},
 }
 
@@ -92,6 +94,8 @@ def test_bad_rows_are_reported_by_their_real_lines(bring, rows):
         (lambda rows: text(rows, "smiles,label,label", "{s},{y},{y}"), "Columns 2 and 3"),
         (lambda rows: text(rows, "smiles_a,smiles_b,label", "{s},{s},{y}"), "--smiles"),
         (lambda rows: text(rows, "id,label", "{n},{y}"), "no column named 'smiles'"),
+        (lambda rows: text(rows, "id,label", "{n},{y}", words="NY"), "which column holds the molecules"),
+        (lambda rows: Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")) + "> <SMILES>\nCCO\n\n$$$$", "SD file"),
         (lambda rows: text(rows, words=("decoy", "ligand")), "--positive"),
         (lambda rows: text(rows, words=(5.1, 7.2)), "--threshold"),
         (lambda rows: text(rows, form="{s},{n}00"), "--threshold"),
@@ -151,6 +155,16 @@ def test_a_comma_that_could_mark_thousands_needs_a_word_from_the_user(bring, row
     with pytest.raises(GraphshiftError, match=r"'5,125' \(line 2\) could mean 5.125 or 5125"):
         bring(content, threshold=6)
     assert bring(content, threshold=6, decimal="comma").dataset.fingerprint == bring(text(rows)).dataset.fingerprint
+
+
+def test_a_point_that_could_mark_thousands_does_too(bring, rows):
+    clean = bring(text(rows)).dataset.fingerprint
+    assert bring(text(rows, words=("5.125", "7.250")), threshold=6).dataset.fingerprint == clean
+    content = text(rows, "smiles;label\nCCO;800", "{s};{y}", words=("50", "1.250"))
+    with pytest.raises(GraphshiftError, match=r"could mean 1\.25 or 1250"):
+        bring(content, threshold=500)
+    wanted = bring(text(rows, "smiles,label\nCCO,1")).dataset.fingerprint
+    assert bring(content, threshold=500, decimal="comma").dataset.fingerprint == wanted
 
 
 def test_chembl_keeps_relation_and_unit_in_other_columns(bring, rows):

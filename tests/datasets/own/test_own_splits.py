@@ -1,6 +1,7 @@
 """Shifts, given splits, and what the cache keeps."""
 
 import csv
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,22 @@ def test_a_column_keeps_its_groups_whole_and_in_order(bring, rows, values, val, 
     assert result.dataset.test.smiles == [smiles for smiles, _ in rows[8 * test : 8 * test + 8]]
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%y 9:30 AM", "%d-%b-%y", "%Y%m%d"])
+def test_the_latest_dates_test_however_a_spreadsheet_wrote_them(bring, rows, form):
+    days = [date(2021, 3, 1) - timedelta(47 * (n // 4)) for n in range(40)]
+    table = [(*row, f"{day:{form}}") for row, day in zip(rows, days, strict=True)]
+    result = bring("smiles,label,made", table, shift="column:made")
+    assert result.dataset.test.smiles + result.dataset.val.smiles == [smiles for smiles, _ in rows[:8]]
+    assert result.dataset.train.envs.tolist() == [9 - n // 4 for n in range(8, 40)]
+
+
+def test_a_remark_among_years_does_not_make_them_names(bring, rows):
+    table = [(*row, 2020 - n // 4) for n, row in enumerate(rows)] + [("CCO", 1, "None")] * 9 + [("CCN", 0, "soon")]
+    result = bring("smiles,label,year", table, shift="column:year")
+    assert result.dataset.test.smiles == [smiles for smiles, _ in rows[:4]]
+    assert list(result.left_out) == list(range(42, 52)) and "'soon'" in result.left_out[51]
+
+
 def test_random_is_seeded_and_stratified(bring, rows):
     first, again, other = (bring("smiles,label", rows, shift="random", seed=seed) for seed in (0, 0, 1))
     assert first.dataset.fingerprint == again.dataset.fingerprint != other.dataset.fingerprint
@@ -137,6 +154,7 @@ def test_a_given_split_without_val_and_with_a_leak(bring, rows):
         (lambda n: n % 2, {"shift": "column:extra"}, "only 2 group"),
         (lambda n: n, {"shift": "column:extra", "fractions": (95, 2.5, 2.5)}, "leaves val with one class.*--shift"),
         (lambda n: "test" if n == 1 else "val" if n < 8 else "train", {}, "leaves test with one class.*Mend"),
+        (lambda n: f"{1 + n % 5}/{1 + n % 3}/2020", {"shift": "column:extra"}, "two ways.*YYYY-MM-DD"),
         (lambda n: n, {"shift": None}, "choose a shift"),
         (lambda n: n, {"shift": "scafold"}, "Did you mean 'scaffold'"),
         (lambda n: n, {"shift": "column:extre"}, "Did you mean 'extra'"),
