@@ -37,7 +37,7 @@ def load_models(job: Job) -> tuple[Parser, Encoder]:
     if missing := [package for package in ("spacy", "transformers") if find_spec(package) is None]:
         raise GraphshiftError(
             f"Rebuilding Graph-SST2 needs {' and '.join(missing)}. In graphshift's checkout, with its Python, run: "
-            'pip install ".[sst2]"'
+            'pip install -e ".[sst2]"'
         )
     return partial(parse, _load_spacy(job)), partial(embed, *_load_bert(job.locations.offline))
 

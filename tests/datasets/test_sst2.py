@@ -143,7 +143,7 @@ def test_bad_text_is_named(text, places, content, cause):
 
 def test_without_the_extra_the_message_says_how_to_install_it(text, places, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(GraphshiftError, match=r'needs spacy.*pip install "\.\[sst2\]"'):
+    with pytest.raises(GraphshiftError, match=r'needs spacy.*pip install -e "\.\[sst2\]"'):
         load("graph-sst2", **places)
 
 
