@@ -9,7 +9,7 @@ import msgspec
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
 from .folder import write_atomically
 
@@ -54,6 +54,17 @@ _GROUPS = ("weights", "best_weights", "optimiser")
 
 def copied(tensors: Mapping[str, Tensor]) -> Tensors:
     return {name: value.detach().clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}
+
+
+def restore(module: nn.Module, weights: Tensors, device: torch.device) -> None:
+    """Load a state whose buffers may have been made or resized in training, as a memory bank is."""
+    held, parameters = module.state_dict(), dict(module.named_parameters(remove_duplicate=False))
+    for name in sorted((held.keys() | weights.keys()) - parameters.keys()):
+        old, new = held.get(name), weights.get(name)
+        if old is None or new is None or (old.shape, old.dtype) != (new.shape, new.dtype):
+            owner, _, own = name.rpartition(".")
+            module.get_submodule(owner).register_buffer(own, None if new is None else new.to(device, copy=True))
+    module.load_state_dict(weights)
 
 
 def save(path: Path, checkpoint: Checkpoint) -> None:

@@ -181,7 +181,7 @@ class _Training:
             last = Checkpoint(history, copied(method.state_dict()), best, copied(optimiser.state_dict()))
             self.save(last, run.fit_path(cls, config, schedule))
         if keep == "best":
-            method.load_state_dict(best)
+            checkpoints.restore(method, best, run.device)
         method.eval().zero_grad()
         seconds = time.perf_counter() - self.started
         return Trained(
@@ -244,7 +244,7 @@ class _Training:
         except ValueError as error:
             self.run.watcher.warn(f"The checkpoint {self.path} is damaged ({error}), so its training starts again.")
             return History(), {}
-        method.load_state_dict(checkpoint.weights)
+        checkpoints.restore(method, checkpoint.weights, self.run.device)
         optimiser.load_state_dict(checkpoint.optimiser)
         self.started = time.perf_counter() - checkpoint.history.seconds
         return checkpoint.history, checkpoint.best_weights

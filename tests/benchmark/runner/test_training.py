@@ -124,6 +124,28 @@ def test_a_stopped_training_goes_on_to_the_same_weights(name, storage):
     assert resumed.curves == unbroken.curves and same(resumed.method, unbroken.method)
 
 
+def test_buffers_that_are_made_or_grow_in_training_are_resumed_and_selected(storage, monkeypatch):
+    class Remembering(ERM):
+        def __init__(self, config, task):
+            super().__init__(config, task)
+            self.register_buffer("seen", torch.Tensor())
+            self.register_buffer("early", None)
+            self.register_buffer("late", None)
+
+        def loss(self, batch, epoch):
+            self.seen = torch.cat([self.seen.long(), batch.labels])
+            setattr(self, "late" if epoch else "early", torch.ones(2))
+            return {"risk": len(self.seen) * super().loss(batch, epoch)["risk"]}
+
+    monkeypatch.setattr(training, "score", lambda *_: 50.0)  # The first epoch is then the best.
+    with pytest.raises(Stopped):
+        trained(Remembering, storage=storage(), watcher=Counting(2))
+    resumed, unbroken = trained(Remembering, storage=storage()), trained(Remembering)
+    assert resumed.resumed_from_epoch == 2 and resumed.curves == unbroken.curves
+    assert same(resumed.method, unbroken.method)
+    assert len(resumed.method.seen) == len(DATA.train) and resumed.method.late is None
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: b"", lambda data: data[:-900] + bytes(900)])
 def test_a_damaged_checkpoint_is_named_and_not_used(storage, damage, caplog):
     with pytest.raises(Stopped):
