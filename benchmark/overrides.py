@@ -30,8 +30,18 @@ class Overrides:
         """The same values once checked, as a row's label has them."""
         shown = {name: getattr(schedule, name) for name in self.schedule}
         for name in self.settings:
-            shown[f"config.{name}" if name in (*OPTIMISER, *_FLAGS) else name] = _as_value(getattr(config, name))
+            shown[label_name(name)] = label_value(getattr(config, name))
         return shown
+
+
+def label_name(setting: str) -> str:
+    """How a row's label tells a method's own setting from the trainer's of that name."""
+    return f"config.{setting}" if setting in (*OPTIMISER, *_FLAGS) else setting
+
+
+def label_value(value: Any) -> Value:
+    value = plain(value)
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
 
 
 def parse(assignments: Iterable[str]) -> dict[str, list[str]]:
@@ -64,7 +74,8 @@ def rows_of(refs: Sequence[MethodRef], settings: Mapping[str, Any]) -> dict[str,
         key, values = _find(name, ref, refs), own[ref.name] if ref else shared
         if key in values:
             raise GraphshiftError(f"--set gives {target} twice. To try several values, put commas between them.")
-        values[key] = [_typed(value) for value in (given if isinstance(given, list | tuple) else [given])]
+        swept = given.tolist() if hasattr(given, "tolist") else given
+        values[key] = [_typed(value) for value in (swept if isinstance(swept, list | tuple | range) else [swept])]
     return {name: _combinations(name, shared | values) for name, values in own.items()}
 
 
@@ -77,6 +88,18 @@ def with_values(schedule: Schedule, values: Mapping[str, Any]) -> Schedule:
         if not math.isfinite(getattr(schedule, name)):
             raise GraphshiftError(f"Bad value '{value}' for {name}: it must be a finite number.")
     return schedule
+
+
+def check_plain(method: str, settings: Mapping[str, Any]) -> None:
+    """Values that are set or drawn go to workers and into records as JSON."""
+    for name, value in settings.items():
+        try:
+            msgspec.json.encode(value)
+        except TypeError:
+            raise GraphshiftError(
+                f"{method}.{name} can't be set or tuned to a {type(value).__name__}. Use numbers, flags, text or "
+                'tuples of them: a name such as "relu" can stand for a function.'
+            ) from None
 
 
 def setting_names(ref: MethodRef) -> list[str]:
@@ -114,12 +137,7 @@ def _combinations(method: str, values: dict[tuple[bool, str], list]) -> list[Ove
 def _typed(value: Any) -> Any:
     """A value as typed, in the form that msgspec converts: ".5" gains its zero, and "[1,2]" is a list."""
     if not isinstance(value, str):
-        return value.item() if hasattr(value, "item") else value
+        return value.tolist() if hasattr(value, "tolist") else value
     if value.startswith("[") and value.endswith("]"):
         return [_typed(part.strip().strip("\"'")) for part in value[1:-1].split(",") if part.strip()]
     return repr(float(value)) if re.fullmatch(r"[+-]?(\.\d+|\d+\.)([eE][+-]?\d+)?", value) else value
-
-
-def _as_value(value: Any) -> Value:
-    value = plain(value)
-    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value

@@ -15,7 +15,7 @@ from ..datasets.store import map_files
 from ..methods.settings import configure
 from . import tuning
 from .estimates import Size
-from .overrides import OPTIMISER, Overrides, rows_of, setting_names, with_values
+from .overrides import OPTIMISER, Overrides, check_plain, rows_of, setting_names, with_values
 from .protocol import Schedule, Setup
 from .records import Data, Expected, Recipe, Row, Trial, plain
 from .registry import MethodRef, built_in_bases, describe_error, resolve_all
@@ -104,6 +104,8 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
         configs = [configure(cls.Config, each.settings, ref.name) for each in candidates]
     except Exception as error:
         raise GraphshiftError(describe_error(error)) from error
+    for each in candidates:
+        check_plain(ref.name, each.settings)
     schedules = [with_values(setup.schedule, each.schedule) for each in candidates]
     shown = overrides.shown(configs[0], schedules[0])
     flags = {name: value for name in ("epochs", "trials") if (value := getattr(request, name))}

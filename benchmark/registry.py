@@ -5,6 +5,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import is_dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -16,13 +17,15 @@ from msgspec import Struct
 from ..datasets.errors import GraphshiftError, unknown_name
 from ..methods.catalog import BUILT_IN, built_in
 from . import snapshot
+from .folder import expanded
 from .records import digest
 
 if TYPE_CHECKING:
     from ..methods import Method
 
 ENTRY_POINTS = "graphshift.methods"
-_loading: list[str] = []
+_loading = ContextVar("loading", default=False)
+"""Whether this thread is importing a plug-in."""
 
 
 class MethodRef(Struct, frozen=True):
@@ -56,7 +59,7 @@ class MethodRef(Struct, frozen=True):
 
 def resolve(spec: str) -> list[MethodRef]:
     """The methods in `dlg`, `./file.py`, `./file.py:Class`, `package.module:Class` or an entry point."""
-    if _loading:
+    if _loading.get():
         raise GraphshiftError('it starts graphshift as it is imported. Put that under `if __name__ == "__main__":`')
     spec = spec.strip()
     for name in BUILT_IN:
@@ -133,7 +136,7 @@ def _built_in_ref(name: str) -> MethodRef:
 
 
 def _from_file(typed: Path, wanted: str) -> list[MethodRef]:
-    path = typed.expanduser().resolve()
+    path = expanded(typed).resolve()
     if not path.is_file():
         raise GraphshiftError(f"There is no method file {typed} (looked for {path}).")
     name = f"graphshift_plugin_{digest(str(path))}"
@@ -210,10 +213,10 @@ def _import(spec: str, name: str, sources: snapshot.Sources) -> ModuleType:
 
 @contextmanager
 def _blame(spec: str) -> Iterator[None]:
-    _loading.append(spec)
+    token = _loading.set(True)
     try:
         yield
     except (Exception, SystemExit) as error:
         raise GraphshiftError(f"Can't load {spec}: {describe_error(error)}") from error
     finally:
-        _loading.pop()
+        _loading.reset(token)

@@ -127,6 +127,10 @@ def read_slots(out: Path) -> list[Slot]:
     damaged = {path.name[:-5].rpartition("-")[2] for path in _files(out / folder.RECORDS)} - records.keys()
     view = _View(records, trials, running, damaged, current)
     slots = [slot for history in cells.values() for slot in view.slots(history)]
+    if not slots:
+        raise GraphshiftError(
+            f"There are no runs in {out}. Start some with `graphshift run`, or name another --protocol or --out."
+        )
     return sorted(_with_one_title_per_row(slots), key=_order)
 
 

@@ -37,10 +37,10 @@ def of_module(name: str) -> Sources:
     top = name.partition(".")[0]
     _FINDER.serve({})
     spec = find_spec(top) or PathFinder.find_spec(top, [str(Path.cwd())])
-    place = spec and next(iter(spec.submodule_search_locations or []), spec.origin)
-    if not place:
+    places = [*(spec.submodule_search_locations or []), spec.origin] if spec else [None]
+    if not places[0]:
         return {}
-    home = Path(place).absolute()
+    home = Path(places[0]).absolute()
     installed = not {"site-packages", "dist-packages"}.isdisjoint(home.parts)
 
     def locate(module: str) -> Path | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from ..datasets.errors import GraphshiftError
+from .folder import expanded
 from .results import read_slots
 from .slots import Slot, State
 
@@ -15,10 +15,7 @@ _LINES = 10
 
 def status(out: str | Path) -> list[Slot]:
     """Every run that the results folder expects or holds, with its state."""
-    slots = read_slots(Path(out))
-    if not slots:
-        raise GraphshiftError(f"There are no runs in {out}. Start some with `graphshift run`, or name another --out.")
-    return slots
+    return read_slots(expanded(out))
 
 
 def summary(slots: Sequence[Slot], everything: bool = False) -> str:

@@ -3,22 +3,18 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..folder import expanded
 from ..protocol import load_protocol
 
 DEFAULT_PROTOCOL = "laptop"
 
 
-def path(text: str) -> Path:
-    """A path as typed. A shell leaves the tilde of `--out=~/results` alone."""
-    return Path(text).expanduser()
-
-
 def add_locations(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("where data lives")
-    group.add_argument("--data", type=path, metavar="DIR", help="folder of raw files (default: $GRAPHSHIFT_DATA)")
+    group.add_argument("--data", type=expanded, metavar="DIR", help="folder of raw files (default: $GRAPHSHIFT_DATA)")
     group.add_argument(
         "--cache",
-        type=path,
+        type=expanded,
         metavar="DIR",
         help="folder for downloads and built datasets (default: $GRAPHSHIFT_CACHE, or your user data folder)",
     )
@@ -31,7 +27,7 @@ def add_out(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--protocol", default=DEFAULT_PROTOCOL, metavar="NAME", help="quick, laptop or paper (default: %(default)s)"
     )
-    parser.add_argument("--out", type=path, metavar="DIR", help="the results folder (default: results/PROTOCOL)")
+    parser.add_argument("--out", type=expanded, metavar="DIR", help="the results folder (default: results/PROTOCOL)")
 
 
 def out_folder(args: Namespace) -> Path:

@@ -71,7 +71,7 @@ def against_published(board: Board) -> Chart:
         (row, column): quoted
         for row in board.rows
         for column in board.columns
-        if (quoted := published(row, column)) and board.cell(row, column).comparable
+        if (quoted := published(row, column)) and board.cell(row, column).scored
     }
     if not pairs:
         return Chart(name, title, "Run the paper's methods on all variants of a family, as with --datasets tpg.")
@@ -82,7 +82,7 @@ def against_published(board: Board) -> Chart:
     for ax, column in zip(axes, columns, strict=True):
         for y, row in enumerate(rows):
             cell = board.cell(row, column)
-            if cell.comparable:
+            if cell.scored:
                 ax.errorbar(cell.mean, y - 0.15, xerr=spread(cell.scores()), **_MEASURED)
             if quoted := pairs.get((row, column)):
                 ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **_QUOTED)
@@ -108,7 +108,7 @@ def bias(board: Board) -> Chart:
     for ax, (column, variants) in zip(axes, families.items(), strict=True):
         places, ticks = zip(*(_strength(variant.key) for variant in variants), strict=True)
         for i, (row, style) in enumerate(styles.items()):
-            cells = {x: cell for x, v in zip(places, variants, strict=True) if (cell := board.cell(row, v)).comparable}
+            cells = {x: cell for x, v in zip(places, variants, strict=True) if (cell := board.cell(row, v)).scored}
             if cells:
                 # A small sideways shift keeps the error bars of different methods apart.
                 shift = (i - (len(styles) - 1) / 2) * (places[-1] - places[0]) * min(0.008, 0.12 / len(styles))
@@ -134,7 +134,7 @@ def cost(board: Board) -> Chart:
         (row, column): (max(fmean(cell.scores(lambda record: record.seconds)), 0.01), cell)
         for row in styles
         for column in board.columns
-        if (cell := board.cell(row, column)).comparable
+        if (cell := board.cell(row, column)).scored
     }
     if not points:
         return Chart(name, title, "No cell of the leaderboard has a score yet.")

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from ..overrides import OPTIMISER, label_name, label_value
 from ..records import Row
 from ..tables.board import BUDGET, Board, Cell, Column, setting_text, spread
 from .drawing import Chart, label, legend, line_style, method_styles, panel_title, panels, score_label
@@ -27,7 +28,7 @@ def learning(board: Board) -> Chart:
         for row in styles:
             cell = board.cell(row, variant)
             by_seed = [record.curves.get("val", []) for (record,) in cell.runs.values()]
-            if cell.comparable and all(by_seed):
+            if cell.scored and all(by_seed):
                 curves[variant][row] = [fmean(scores) for scores in zip(*by_seed, strict=False)]
     if not curves:
         return Chart(name, title, "No run has finished yet.")
@@ -73,8 +74,8 @@ def _settings(row: Row, cell: Cell) -> dict[str, Any]:
     overrides = dict(row.overrides)
     if "trials" in overrides:  # Its other settings were chosen by the search, and differ from point to point.
         return overrides
-    defaults = recipe.architecture | recipe.schedule | recipe.settings
-    return {name: value for name, value in defaults.items() if name not in BUDGET} | overrides
+    own = {label_name(name): label_value(value) for name, value in recipe.settings.items()}
+    return {name: value for name, value in recipe.schedule.items() if name in OPTIMISER} | own | overrides
 
 
 def _sweep(board: Board, rows: list[Row], name: str, overridden: list[str]) -> Sweep:
@@ -83,7 +84,7 @@ def _sweep(board: Board, rows: list[Row], name: str, overridden: list[str]) -> S
         lines: dict[str, dict[Any, Row]] = defaultdict(dict)
         for row in rows:
             cell = board.cell(row, variant)
-            if cell.comparable and name in (settings := _settings(row, cell)):
+            if cell.scored and name in (settings := _settings(row, cell)):
                 others = [o for o in overridden if o != name and o in settings and o not in board.shared_budget]
                 value = settings[name] if isinstance(settings[name], int | float) else str(settings[name])
                 lines[" ".join(setting_text(other, settings[other]) for other in others)][value] = row
@@ -120,7 +121,7 @@ def _draw_sweep(board: Board, first: Row, name: str, sweep: Sweep) -> Chart:
             means, stds = [c.mean for c in cells.values()], [spread(c.scores()) or 0 for c in cells.values()]
             ax.errorbar(list(cells), means, stds, linestyle="-" if numeric else "", capsize=3, elinewidth=0.8, **style)
             handles[label(f"{first.title} {others}".strip(), 70)] = Line2D([], [], **style)
-        if erm and board.cell(erm, variant).comparable:
+        if erm and board.cell(erm, variant).scored:
             line_of_erm = ax.axhline(board.cell(erm, variant).mean, color="black", linestyle="--", linewidth=1)
             handles[label(board.names[erm])] = line_of_erm
         if len(values) <= 8 or not to_scale:

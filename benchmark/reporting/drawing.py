@@ -116,7 +116,7 @@ def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
     free = (i for i in count() if i not in fixed.values())
     styles = {}
     for method, of_method in list(rows.items())[:MOST_METHODS]:
-        fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).comparable for variant in variants))
+        fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).scored for variant in variants))
         style = line_style(fixed[method] if method in fixed else next(free))
         styles[fullest] = style | {"color": "black"} if method == "erm" else style
     return styles

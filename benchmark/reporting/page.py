@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from ..folder import expanded
 from ..records import Record
 from ..tables import labels
 from ..tables.board import Board, setting_text
@@ -36,7 +37,7 @@ def report(out: str | Path) -> Path:
 
     Its figures also go to figures/ as PNG and PDF, and the tables' files are brought up to date.
     """
-    out = Path(out)
+    out = expanded(out)
     boards = read_boards(out)
     tables = [all_tables(board) for board in boards]
     write_tables(out, boards, tables)

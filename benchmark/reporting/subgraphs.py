@@ -77,7 +77,7 @@ def _with_examples(board: Board, rows: list[Row], variant: Column) -> dict[Row, 
     for row in rows:
         cell = board.cell(row, variant)
         for (record,) in cell.runs.values():
-            if cell.comparable and row not in found and _drawable(record):
+            if cell.scored and row not in found and _drawable(record):
                 found[row] = record
     return found
 

@@ -50,9 +50,11 @@ class Cell:
     """By seed, a record for each of the column's datasets. A seed that lacks one is left out."""
     slots: list[Slot]
     note: str
-    """Why it is missing, partial or unlike the rest of its column, if it is."""
-    comparable: bool
-    """Whether it has a score, from the same data as the rest of its column."""
+    """Why it is missing or partial, if it is."""
+
+    @property
+    def scored(self) -> bool:
+        return bool(self.runs)
 
     def scores(self, score: Callable[[Any], float] = lambda record: record.test) -> list[float]:
         """For each seed, the average over the column's datasets."""
@@ -76,7 +78,7 @@ def setting_text(name: str, value: Value) -> str:
 
 
 class Board:
-    """The rows, columns and cells of one protocol."""
+    """The rows, columns and cells of one protocol. `read_slots` has made a dataset's done runs share a fingerprint."""
 
     def __init__(self, protocol: str, slots: Iterable[Slot]) -> None:
         self.protocol = protocol
@@ -99,7 +101,7 @@ class Board:
             if name in BUDGET and all((name, value) in row.overrides for row in self.rows)
         }
         self.names = self._names()
-        self._usual = self._usual_runs()
+        self._data = {record.recipe.data.name: record.recipe.data for record in reversed(self.records)}
         self._cells: dict[tuple[Row, Column], Cell] = {}
 
     def variants(self, column: Column) -> list[Column]:
@@ -107,8 +109,8 @@ class Board:
         return [Column(dataset, dataset, (dataset,)) for dataset in column.datasets]
 
     def data(self, column: Column) -> list[Data]:
-        """What the column's comparable cells were measured on. Empty if nothing has finished."""
-        return [self._usual[dataset].recipe.data for dataset in column.datasets if dataset in self._usual]
+        """What the column's cells were measured on. Empty if nothing has finished."""
+        return [self._data[dataset] for dataset in column.datasets if dataset in self._data]
 
     def metric(self, column: Column) -> str | None:
         if data := self.data(column):
@@ -124,7 +126,7 @@ class Board:
     def _cell(self, row: Row, column: Column) -> Cell:
         slots = [slot for dataset in column.datasets for slot in self._slots.get((row, dataset), ())]
         if not slots:
-            return Cell({}, [], "Not asked for.", comparable=False)
+            return Cell({}, [], "Not asked for.")
         by_seed: dict[int, list[Record]] = {seed: [] for seed in sorted({slot.seed for slot in slots})}
         unfinished = []
         for slot in slots:
@@ -141,25 +143,7 @@ class Board:
         elif len(slots) < len(by_seed) * len(asked):
             notes.append("Some seeds were asked for on only some variants.")
         notes += _causes(unfinished)
-        unlike = [r for r in next(iter(runs.values()), []) if _basis(r) != _basis(self._usual[r.recipe.data.name])]
-        if unlike:
-            recipe = unlike[0].recipe
-            notes.append(
-                f"Not comparable: other data or another protocol version than the rest of its column "
-                f"({recipe.data.provenance}, {recipe.data.source}; version {recipe.protocol_version})."
-            )
-        return Cell(runs, slots, " ".join(notes), comparable=bool(runs) and not unlike)
-
-    def _usual_runs(self) -> dict[str, Record]:
-        """For each dataset, a run on the data and protocol version that most rows used. Ties go to the top row."""
-        by_dataset: dict[str, dict[Row, Record]] = defaultdict(dict)
-        for record in self.records:
-            by_dataset[record.recipe.data.name].setdefault(record.row, record)
-        usual = {}
-        for dataset, by_row in by_dataset.items():
-            votes = Counter(_basis(record) for record in by_row.values())
-            usual[dataset] = max(by_row.values(), key=lambda record: votes[_basis(record)])
-        return usual
+        return Cell(runs, slots, " ".join(notes))
 
     def _names(self) -> dict[Row, str]:
         names = {
@@ -176,10 +160,6 @@ def boards(slots: Iterable[Slot]) -> list[Board]:
     for slot in slots:
         by_protocol[slot.row.protocol].append(slot)
     return [Board(protocol, by_protocol[protocol]) for protocol in sorted(by_protocol)]
-
-
-def _basis(record: Record) -> tuple[str, int]:
-    return record.recipe.data.fingerprint, record.recipe.protocol_version
 
 
 def _causes(unfinished: list[Slot]) -> list[str]:

@@ -74,20 +74,19 @@ def _entries(
     board: Board, column: Column, cells: list[Cell], all_scores: list[list[float]], metric: str | None
 ) -> list[Entry]:
     """One column's entries. Means that print alike tie for best, and a lone mean isn't a best."""
-    pairs = list(zip(cells, all_scores, strict=True))
-    rivals = [round(fmean(scores), 2) for cell, scores in pairs if cell.comparable and scores]
+    rivals = [round(fmean(scores), 2) for scores in all_scores if scores]
     best = max(rivals) if len(rivals) > 1 else None
     seeds, data = labels.usual_seeds(board, column), labels.provenance(board, column)
     entries = []
-    for cell, scores in pairs:
+    for cell, scores in zip(cells, all_scores, strict=True):
         mean = fmean(scores) if scores else None
         values: dict[str, Value] = {"mean": mean, "std": spread(scores), "seeds": len(scores), "metric": metric}
-        values["data"] = data if cell.comparable else None
+        values["data"] = data if cell.scored else None
         if mean is None:
             entries.append(Entry(note=cell.note or "No edge scores were recorded.", values=values))
             continue
         detail = "" if len(scores) == seeds else labels.counted(len(scores), "seed")
-        entries.append(Entry(score_text(scores), detail, cell.comparable and round(mean, 2) == best, cell.note, values))
+        entries.append(Entry(score_text(scores), detail, round(mean, 2) == best, cell.note, values))
     return entries
 
 
@@ -98,5 +97,5 @@ def _rationale_scores(cell: Cell, field: str) -> list[float]:
 
 
 def _chance_precision(cells: list[Cell]) -> float | None:
-    found = (_rationale_scores(cell, "chance_precision") for cell in cells if cell.comparable)
+    found = (_rationale_scores(cell, "chance_precision") for cell in cells)
     return next((fmean(scores) for scores in found if scores), None)

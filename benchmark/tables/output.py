@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
 from ...datasets.catalog import FAMILIES
-from ...datasets.errors import GraphshiftError
-from ..folder import CannotWrite, write_atomically
+from ..folder import CannotWrite, expanded, write_atomically
 from ..records import Record, Value
 from ..results import read_slots
 from .board import Board, Column, boards
@@ -16,13 +16,14 @@ from .formats import as_csv, as_latex, as_markdown, as_terminal, csv_file
 from .layout import Table
 from .leaderboard import family_table, leaderboard, rationale_table
 from .published import published_table
-from .versus import versus_table
+from .versus import has_intervals, versus_table
 
 _FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}
 # Only these are ever removed from tables/, where a user may keep files too.
 _OWN_NAMES = ["versus-erm", "published", "rationale"] + [
     family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published", "-rationale")
 ]
+_NO_VERDICT = "No verdicts: they need erm, and scores that vary over seeds (--seeds 3)."
 _RUN_FIELDS = (
     *("protocol", "dataset", "provenance", "method", "label", "seed", "metric", "val", "test", "best_epoch"),
     *("epochs", "seconds", "resumed_from_epoch", "source", "rationale_roc_auc", "rationale_precision_at_5", "run_id"),
@@ -35,7 +36,7 @@ def table(out: str | Path) -> str:
     The leaderboard goes to table1.md, table1.tex and table1.csv, every finished run to runs.csv, and the other tables
     to tables/.
     """
-    out = Path(out)
+    out = expanded(out)
     found = read_boards(out)
     tables = [all_tables(board) for board in found]
     write_tables(out, found, tables)
@@ -44,10 +45,7 @@ def table(out: str | Path) -> str:
 
 
 def read_boards(out: Path) -> list[Board]:
-    found = boards(read_slots(out))
-    if not found:
-        raise GraphshiftError(f"There are no runs in {out}. Start some with `graphshift run`, or name another --out.")
-    return found
+    return boards(read_slots(out))
 
 
 def all_tables(board: Board) -> dict[str, Table]:
@@ -115,9 +113,14 @@ def _terminal(board: Board, tables: dict[str, Table]) -> str:
             names += [column.key, f"{column.key}-versus-erm"]
     width = max(40, shutil.get_terminal_size((120, 24)).columns)
     styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    first, *others = (tables[name] for name in names if name in tables)
+    found = [tables[name] for name in names if name in tables]
+    idle = [each for each in found if each.name.endswith("versus-erm") and not has_intervals(each)]
+    first, *others = (each for each in found if each not in idle)
     said = {remark for each in (first, *others) for remark in each.remarks}
-    return "\n\n".join([as_terminal(first, width, styled), *(as_terminal(t, width, styled, said) for t in others)])
+    texts = [as_terminal(first, width, styled), *(as_terminal(each, width, styled, said) for each in others)]
+    if idle and not any(map(has_intervals, others)):
+        texts.append(textwrap.fill(_NO_VERDICT, width))
+    return "\n\n".join(texts)
 
 
 def _hides_scores(board: Board, column: Column) -> bool:

@@ -66,7 +66,7 @@ def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry
             f"{figure.mean:.2f} ± {figure.std:.2f}",
             values={"published mean": figure.mean, "published std": figure.std, "published in": source},
         )
-    if not cell.comparable:
+    if not cell.scored:
         return Entry(note=cell.note), quoted
     gap = cell.mean - figure.mean if figure else None
     details = [] if gap is None else [signed(gap)]

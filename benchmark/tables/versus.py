@@ -31,7 +31,7 @@ def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Com
     """
     pairs = {}
     for column in columns:
-        cells = {row: cell for row in board.rows if (cell := board.cell(row, column)).comparable}
+        cells = {row: cell for row in board.rows if (cell := board.cell(row, column)).scored}
         scores = {row: dict(zip(cell.runs, cell.scores(), strict=True)) for row, cell in cells.items()}
         erms = [row for row in cells if row.method == "erm"]
         for row in cells:
@@ -46,7 +46,7 @@ def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Com
 
 def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], int]:
     """Mean ranks, and how many columns they are over: those of the fullest row, among the rows that have them all."""
-    scored = {row: [column for column in columns if board.cell(row, column).comparable] for row in board.rows}
+    scored = {row: [column for column in columns if board.cell(row, column).scored] for row in board.rows}
     ranked = max(scored.values(), key=len)
     rows = [row for row in board.rows if scored[row] == ranked]
     if len(rows) < 2 or not ranked:
@@ -90,6 +90,11 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
     return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
 
 
+def has_intervals(table: Table) -> bool:
+    """Without one, every verdict is "can't tell"."""
+    return any(entry.values.get("low") is not None for line in table.lines for entry in line.entries)
+
+
 def _baseline(row: Row, erms: list[Row]) -> Row | None:
     """The ERM row nearest to `row`: the same budget if there is one, then the most of its overrides and no others."""
     if row.method == "erm":
@@ -108,13 +113,13 @@ def _budget(row: Row) -> list[tuple[str, object]]:
 
 def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None, usual_seeds: int) -> Entry:
     cell = board.cell(row, column)
-    if not cell.comparable:
+    if not cell.scored:
         return Entry(note=cell.note)
     if comparison is None:
         if row.method == "erm":
             seeds = "" if len(cell.runs) == usual_seeds else labels.counted(len(cell.runs), "seed")
             return Entry("baseline", seeds, note=cell.note)
-        return Entry(note="ERM has no comparable score on these seeds. Add erm to --methods.")
+        return Entry(note="ERM has no score on these seeds. Add erm to --methods.")
     found, baseline = comparison.difference, comparison.baseline
     notes = [cell.note]
     if {found.seeds} != {usual_seeds, len(cell.runs), len(board.cell(baseline, column).runs)}:

@@ -13,6 +13,8 @@ from graphshift.benchmark.request import Resources, parse_duration
     [
         ("--methods dgl", "Did you mean"),
         ("--methods ./absent.py", "no method file absent.py"),
+        ("--methods ~no-such-user.py", "home folder of an unknown user"),
+        ("--cache ~no-such-user/cache", "home folder of an unknown user"),
         ("--methods ''", "A name is empty"),
         ("--datasets molhvi", "Did you mean 'molhiv'"),
         ("--protocol quik", "Did you mean 'quick'"),

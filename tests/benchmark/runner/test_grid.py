@@ -3,6 +3,7 @@ import shlex
 import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from graphshift.benchmark import execution, results, status, table, training
@@ -212,6 +213,25 @@ def test_tuning_leaves_set_values_alone_and_survives_diverged_trials(grid, out, 
     assert grid(mine, trials=3, settings={"lr": 0.002}).trained == 0
     outcome = grid(mine, trials=2, settings={"mine.scale": 0})
     assert "every tuning trial failed" in outcome.failures[0] and states(out) == {"done": 1, "failed": 1}
+
+
+def test_a_range_of_functions_is_refused_before_anything_trains(grid, out, plug_in):
+    mine = plug_in(
+        """
+        class Mine(ERM):
+            @dataclass(frozen=True)
+            class Config:
+                act: object = choice(torch.relu, torch.tanh, default=torch.relu)
+        """
+    )
+    with pytest.raises(GraphshiftError, match=r"Mine\.act can't be set or tuned to a builtin_function"):
+        grid(mine, trials=2)
+    assert not out.exists() and not grid(mine).failures
+
+
+def test_an_array_or_a_range_is_a_sweep(grid):
+    text = grid("erm", settings={"lr": np.array([0.1, 0.2]), "patience": range(1, 3)}, dry_run=True).text
+    assert "erm epochs=2 lr=0.2 patience=1 on toy" in text and "4 of 4 runs" in text
 
 
 def test_a_model_asked_for_later_still_comes_and_the_record_stays(grid, out):

@@ -99,6 +99,20 @@ def test_a_bad_file_is_explained(plug_in, body, message):
         resolve(plug_in(body))
 
 
+def test_another_threads_import_is_not_taken_for_a_missing_main_guard(plug_in):
+    body = """
+        from concurrent.futures import ThreadPoolExecutor
+        from graphshift.benchmark.registry import resolve
+
+        with ThreadPoolExecutor() as threads:
+            [found] = threads.submit(resolve, "erm").result()
+
+        class Mine(ERM):
+            other = found.name
+        """
+    assert resolve(plug_in(body))[0].load().other == "erm"
+
+
 def test_two_classes_cant_share_a_row(plug_in):
     with pytest.raises(GraphshiftError, match="would share the row 'Mine'"):
         resolve_all([plug_in(MINE), plug_in(MINE + "    k = 1", "other.py")])

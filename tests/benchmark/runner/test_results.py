@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from graphshift.benchmark import results, status
+from graphshift.benchmark import results, status, table
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.records import Expected, Plan
 from graphshift.datasets import GraphshiftError
@@ -89,6 +90,17 @@ def test_without_a_plan_the_newest_record_decides(stored):
         ("outdated", "the method has changed"),
         ("done", None),
     ]
+
+
+def test_a_tilde_means_the_home_folder_from_python_too(stored, monkeypatch):
+    monkeypatch.setenv("HOME", str(stored.parent))
+    assert status("~/out") == status(stored) and table("~/out") == table(stored)
+
+
+def test_a_terminal_that_lacks_a_character_still_gets_its_table(stored, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert main(["table", "--out", str(stored)]) == 0
+    assert b"mean ? sample" in sys.stdout.buffer.getvalue()
 
 
 def test_status_says_what_stands_where(stored, capsys):

@@ -4,6 +4,7 @@ import statistics
 import pytest
 
 from graphshift.benchmark.records import Rationale
+from graphshift.benchmark.results import read_slots
 from graphshift.benchmark.tables.board import boards
 from graphshift.benchmark.tables.output import all_tables
 from graphshift.datasets.catalog import FAMILIES
@@ -94,13 +95,12 @@ def test_a_column_over_some_variants_says_so_and_meets_no_published_mean(fake, c
     assert "published" not in made
 
 
-def test_scores_on_other_data_are_neither_bold_nor_compared(fake):
-    slots = fake.slots("erm", "molhiv", [60, 61]) + fake.slots("irm", "molhiv", [62, 64])
-    made = tables(slots + fake.slots("dlg", "molhiv", [90, 91], fingerprint="other"))
-    entries = first_column(made["table1"])
-    assert [entry.bold for entry in entries.values()] == [False, True, False]
-    assert entries["DLG"].note.startswith("Not comparable")
-    assert "verdict" not in first_column(made["versus-erm"])["DLG"].values
+def test_scores_on_other_data_never_share_a_column(fake, tmp_path):
+    slots = fake.slots("erm", "molhiv", [60, 61]) + fake.slots("dlg", "molhiv", [90, 91], fingerprint="newer")
+    made = tables(read_slots(fake.store(tmp_path, slots)))
+    erm, dlg = first_column(made["table1"]).values()
+    assert (erm.values["mean"], erm.note) == (None, "2 runs outdated: the dataset has changed.")
+    assert dlg.values["mean"] == 90.5 and "versus-erm" not in made
 
 
 def test_rows_and_columns_keep_table_ones_order(fake):

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import re
 
@@ -50,6 +51,8 @@ def browser(program, monkeypatch, tmp_path):
     options.binary_location = program("chromium")
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
     flags += ["disable-component-update", "disable-sync", "window-size=1280,800", f"user-data-dir={tmp_path}"]
+    # Chromium then reaches no host, for the page or on its own account.
+    flags += ["host-resolver-rules=MAP * ~NOTFOUND", "no-proxy-server"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("no-sandbox")
     for flag in flags:
@@ -134,6 +137,18 @@ def test_values_that_suit_no_scale_are_evenly_spaced(fake, values):
     slots = [slot for value in values for slot in fake.slots(fake.row("irm", x=value), "molhiv", [50])]
     (chart,) = curves.sweeps(boards(slots)[0])
     assert [x for x, _ in points(chart.figure.axes[0])[0]] == list(range(len(values)))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "ticks"),
+    [("lr", 0.002, ["0.001", "0.002"]), ("config.lr", 7, ["5", "7"]), ("widths", "[4,5]", ["[2,3]", "[4,5]"])],
+)
+def test_a_plain_row_joins_a_sweep_at_the_value_of_that_very_setting(fake, name, value, ticks):
+    (slot,) = fake.slots("Mine", "molhiv", [50])
+    record = replace(slot.record, recipe=replace(slot.record.recipe, settings={"lr": 5, "widths": [2, 3]}))
+    swept = fake.slots(fake.row("Mine", **{name: value}), "molhiv", [60])
+    (chart,) = curves.sweeps(boards([dataclasses.replace(slot, record=record), *swept])[0])
+    assert [tick.get_text() for tick in chart.figure.axes[0].get_xticklabels()] == ticks
 
 
 def test_rows_that_differ_only_in_budget_are_no_sweep(fake):

@@ -114,6 +114,13 @@ def test_the_terminal_shows_a_score_that_the_leaderboard_cannot(fake, tmp_path):
     assert "99.00±1.00*" in text and " better" in text
 
 
+@pytest.mark.parametrize(("first", "seeds", "verdicts"), [("erm", 1, False), ("irm", 3, False), ("erm", 2, True)])
+def test_the_terminal_has_one_line_in_place_of_a_table_without_verdicts(fake, tmp_path, first, seeds, verdicts):
+    text = table(fake.store(tmp_path, fake.grid([first, "dlg"], ["tpg"], seeds=seeds)))
+    assert ("Against ERM" in text, text.splitlines()[-1].startswith("No verdicts")) == (verdicts, not verdicts)
+    assert (tmp_path / "tables/versus-erm.md").exists()
+
+
 def test_bad_folders_get_a_message(fake, tmp_path, capsys):
     assert cli.main(["table", "--out", str(tmp_path / "absent")]) != 0
     assert "no runs in" in capsys.readouterr().err
