@@ -94,11 +94,11 @@ def start():
     """Starts the command in a process group of its own, which is ended after the test."""
     started = []
 
-    def launch(*words, **environment):
+    def launch(*words, before="pass", **environment):
         # A shell's background job inherits an ignored SIGINT, which a terminal's doesn't.
         code = (
             "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
-            "from graphshift.benchmark.cli import main; sys.exit(main())"
+            f"{before}; from graphshift.benchmark.cli import main; sys.exit(main())"
         )
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         command = [sys.executable, "-P", "-c", code, *map(str, words)]

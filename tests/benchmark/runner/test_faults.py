@@ -16,14 +16,18 @@ from graphshift.benchmark.cli import main
 from graphshift.datasets import GraphshiftError
 from graphshift.methods.nn import Adam
 
-# While the file "hold" exists, the third epoch sleeps for the seconds that it gives.
+# If the file "hold" exists, the third epoch's first step lasts "for ever" or "until stopped", as that file says.
 SLOW = """
 class Slow(ERM):
+    def prepare(self, train, fit):
+        self.stopping = fit.__self__.run.watcher.stopping
+
     def loss(self, batch, epoch):
-        here = Path(__file__).parent
-        if epoch == 2 and (here / "hold").exists():
-            (here / "reached").touch()
-            time.sleep(float((here / "hold").read_text()))
+        hold = Path(__file__).with_name("hold")
+        if epoch == 2 and hold.exists():
+            hold.with_name("reached").touch()
+            while hold.read_text() == "for ever" or not self.stopping():
+                time.sleep(0.05)
         print("chatter")
         return super().loss(batch, epoch)
 """
@@ -77,11 +81,12 @@ def test_a_grid_killed_at_random_moments_ends_equal_to_an_unbroken_one(grid, out
 def test_a_signal_leaves_no_worker_and_the_same_command_goes_on(
     stop, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of
 ):
-    mine, killed = plug_in(SLOW), stop == signal.SIGKILL
-    (tmp_path / "hold").write_text("600" if killed else "1")
-    # Only a kill needs checkpoints on the way: a worker that is asked to stop saves its last whole epoch.
-    every = ["--checkpoint-seconds", "0"] * killed
-    driver = start(*flags, "--methods", mine, "--epochs", 4, "--workers", 1, *every)
+    mine, killed, stuck = plug_in(SLOW), stop == signal.SIGKILL, stop != signal.SIGINT
+    (tmp_path / "hold").write_text("for ever" if stuck else "until stopped")
+    command = [*flags, "--methods", mine, "--epochs", 4, "--workers", 1]
+    # A stuck worker is ended, and needs checkpoints on the way. Another saves as it stops, however busy the machine is.
+    patient = "from graphshift.benchmark import scheduler; scheduler.GRACE_SECONDS = 600"
+    driver = start(*command, "--checkpoint-seconds", 0) if stuck else start(*command, before=patient)
     wait_for((tmp_path / "reached").exists, driver)
     workers = driver.children()
     # A terminal signals the whole group, and `kill` only the driver.
@@ -94,17 +99,18 @@ def test_a_signal_leaves_no_worker_and_the_same_command_goes_on(
         assert driver.returncode == 128 + stop and "same command again" in said and "Traceback" not in said
     (tmp_path / "hold").unlink()
     grid(mine, epochs=4)
-    assert status(out)[0].record.resumed_from_epoch in (2, 3)
+    assert status(out)[0].record.resumed_from_epoch == 2
     assert results_of(out) == results_of(grid(mine, epochs=4, out=tmp_path / "unbroken").out)
 
 
 def test_max_time_stops_cleanly_and_keeps_the_last_whole_epoch(flags, out, plug_in, tmp_path, capsys, monkeypatch):
     mine, clock = plug_in(SLOW), scheduler.time.monotonic
-    (tmp_path / "hold").write_text("0")
+    (tmp_path / "hold").write_text("until stopped")
     monkeypatch.setattr(scheduler.time, "monotonic", lambda: clock() + 3590 * (tmp_path / "reached").exists())
     command = [*flags, "--methods", mine, "erm", "--epochs", "4", "--workers", "0"]
     assert main([*command, "--max-time", "1h"]) == 0
     assert "Stopped for --max-time, with 2 still to train" in capsys.readouterr().err and (out / "table1.md").exists()
+    (tmp_path / "hold").unlink()
     assert main(command) == 0
     assert [slot.record.resumed_from_epoch for slot in status(out)] == [2, 0]
 
@@ -126,13 +132,14 @@ def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, mon
         """
     )
     monkeypatch.setattr(scheduler, "ATTEMPTS", 2)
+    others = set(psutil.Process().children())
     [failure] = grid([mine, "gala"], workers=2, checkpoint_seconds=0).failures
     always, once, gala = status(out)
     assert always.state == "failed" and "died 2 times: it was ended by signal 9" in always.reason in failure
     assert once.record.resumed_from_epoch == 1 and "it exited with status 7. Trying again" in caplog.text
     inline = grid([f"{mine}:Once", "gala"], out=tmp_path / "inline").out
     assert [slot.record.curves for slot in status(inline)] == [once.record.curves, gala.record.curves]
-    assert not [child for child in psutil.Process().children() if "worker" in " ".join(child.cmdline())]
+    assert set(psutil.Process().children()) <= others
 
 
 def test_two_commands_on_one_folder_train_each_run_once(grid, out, plug_in, tmp_path, results_of):
@@ -140,9 +147,10 @@ def test_two_commands_on_one_folder_train_each_run_once(grid, out, plug_in, tmp_
         """
         class Logged(GALA):
             def prepare(self, train, fit):
-                here = Path(__file__).parent
+                here, limit = Path(__file__).parent, time.monotonic() + 300
                 (here / f"began-{os.getpid()}-{time.time_ns()}").touch()
                 while (here / "meet").exists() and len({p.name.split("-")[1] for p in here.glob("began-*")}) < 2:
+                    assert time.monotonic() < limit, "the other command never began"
                     time.sleep(0.05)
                 return super().prepare(train, fit)
         """
