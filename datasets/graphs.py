@@ -147,11 +147,14 @@ class Batch:
     """Positions in the original split, also after resampling."""
 
     def to(self, device: torch.device | str) -> "Batch":
-        return self if torch.device(device) == self.graphs.device else replace(self, **_moved(self, device))
+        if torch.device(device) == self.graphs.device:
+            return self
+        return replace(self, graphs=self.graphs.to(device), **_moved(self, device))
 
 
 def _moved(holder: Graphs | Batch, device: torch.device | str) -> dict[str, Any]:
+    """The holder's tensors on the device, by name."""
     values = {field.name: getattr(holder, field.name) for field in fields(holder)}
     # A blocking copy to a GPU waits for all its queued work. A copy back must block, or it could be read unfinished.
     queued = torch.device(device).type == "cuda"
-    return {name: value.to(device, non_blocking=queued) for name, value in values.items() if value is not None}
+    return {name: value.to(device, non_blocking=queued) for name, value in values.items() if isinstance(value, Tensor)}
