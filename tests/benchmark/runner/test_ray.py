@@ -47,6 +47,8 @@ def on_loopback():
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_memory_monitor_refresh_ms": "0",
+            # On a busy machine a worker can take longer to start than the default minute.
+            "RAY_worker_register_timeout_seconds": "300",
         }
 
 
