@@ -107,7 +107,7 @@ def load_model(path: Path, method: str | None = None) -> tuple[Method, Descripti
         with torch.random.fork_rng(devices=[]):
             model = cls(configure(cls.Config, settings, ref.name), description.task)
         restore(model, weights)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         cause = f" {changed}" if ref.version != description.version else ""
         raise GraphshiftError(f"The model in {path} doesn't fit {ref.name}.{cause}\n{describe_error(error)}") from None
     if ref.version != description.version:

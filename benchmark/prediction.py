@@ -126,7 +126,7 @@ def _outputs(network: Method, packed: Packed, symmetric: bool) -> Iterator[tuple
         try:
             with torch.no_grad():
                 prediction = network(to_graphs(part))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise GraphshiftError(f"The model failed on this input.\n{describe_error(error)}") from None
         chosen = prediction.edge_chosen
         if chosen is None and prediction.edge_scores is not None:

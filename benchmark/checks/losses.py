@@ -108,9 +108,13 @@ class _Rebuilding(TorchFunctionMode):
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         result = func(*args, **(kwargs or {}))
         listed = func in (torch.tensor, torch.as_tensor) and args and isinstance(args[0], list | tuple)
-        if not listed or not any(isinstance(each, Tensor) and each.requires_grad for each in args[0]):
+        values = args[0] if listed else args if func is Tensor.__float__ else ()
+        if not any(isinstance(each, Tensor) and each.requires_grad for each in values):
             return result
         frame = traceback.extract_stack(limit=2)[0]
+        # torch.FloatTensor([...]) shows here only as a float() of each value, and a plain float() is often meant.
+        if not listed and "Tensor(" not in (frame.line or ""):
+            return result
         self.place = f"{Path(frame.filename).name}, line {frame.lineno}"
         return 2 * result + 1 if self.disturb else result
 
@@ -131,8 +135,8 @@ def _rebuilt(subject: Subject, live: set[str]) -> Iterator[Finding]:
             yield Finding(
                 "gradients",
                 "fault",
-                f"Part of '{name}' has no gradient: torch.tensor([...]) copies values and drops their gradients "
-                f"({mode.place}). Use torch.stack.",
+                f"Part of '{name}' has no gradient: torch.tensor([...]) and torch.FloatTensor([...]) copy values "
+                f"and drop their gradients ({mode.place}). Use torch.stack.",
             )
 
 
@@ -153,7 +157,7 @@ def odd_batches(subject: Subject) -> Iterator[Finding]:
                     if not all(each.isfinite().all() for each in subject.gradient(term).values()):
                         raise GraphshiftError(f"the gradient of '{name}' isn't finite, as that of a root of 0 isn't")
             predicted(subject.method, batch.graphs)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             cause = describe_error(error).removesuffix(".")
             yield Finding("odd-batches", "fault", f"On {title}: {cause}. Look for {suspect}.")
             # A NaN may have reached BatchNorm's statistics or a buffer, and would be blamed on the next case.

@@ -70,7 +70,7 @@ def saving(subject: Subject) -> Iterator[Finding]:
         loaded = type(method)(method.config, method.task)
         restore(loaded, safetensors.torch.load(safetensors.torch.save(weights_of(method))))
         change = _change(predicted(method, graphs), predicted(loaded, graphs))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         yield Finding("saving", "fault", f"A loaded copy fails: {describe_error(error)}. {advice}")
         return
     if change:

@@ -57,7 +57,7 @@ def check(method: str | type[Method], settings: Mapping[str, Any] | None = None)
 def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Finding]:
     try:
         subjects = [_short(cls, config, samples.motif_like(_LABEL_NOISE))]
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         yield Finding("training", "fault", describe_error(error))
         yield from (Finding(name, "skipped") for name in CLAIMS if name != "training")
         return
@@ -65,7 +65,7 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
     molecules = samples.molecule_like(_LABEL_NOISE)
     try:
         subjects.append(_short(cls, config, molecules))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         # A method may be meant for float features only, and still be sound.
         status = "fault" if isinstance(error, Diverged) else "note"
         form = "two classes, and integer categories as features, like Molhiv"
@@ -73,8 +73,9 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
     fitted: list[Subject] = []
     yield from _guarded("fit", _fits(cls, config, fitted))
 
-    # A fitted model has its BatchNorm statistics and its own state furthest from where they began.
-    for subject in (*(fitted or subjects[:1]), *subjects[1:]):
+    # A fitted model has its BatchNorm statistics and its own state furthest from where they began. `_repeats` has
+    # shown the first subject the last epoch, so its `forward` is past any warm-up.
+    for subject in (*fitted, *subjects):
         if random := list(_guarded("chance", predictions.chance(subject), subject)):
             yield from (*random, Finding("batch-mates", "skipped"), Finding("saving", "skipped"))
             break
@@ -99,7 +100,7 @@ def _guarded(name: str, findings: Iterable[Finding], subject: Subject | None = N
     where = f"With {subject.sample.title}: " if subject and subject.sample.task.features.node_categories else ""
     try:
         yield from (replace(each, message=where + each.message) for each in findings)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         yield Finding(name, "fault", f"{where}It failed during this check: {describe_error(error)}")
 
 

@@ -37,6 +37,12 @@ class RebuiltInsideRisk(ERM):
         return {"all": losses.mean() + torch.tensor(_risks(losses, batch)).var(correction=0)}
 
 
+class FloatTensorInsideRisk(ERM):
+    def loss(self, batch, epoch):
+        losses = F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none")
+        return {"all": losses.mean() + torch.FloatTensor(_risks(losses, batch)).var(correction=0)}
+
+
 class DetachedAfterWarmUp(_Penalised):
     def penalty(self, losses, logits, batch, epoch):
         return losses.detach().max() if epoch >= 30 else 0 * losses.sum()
@@ -66,6 +72,17 @@ class SoftmaxOverBatch(ERM):
 class AlwaysDropout(ERM):
     def forward(self, graphs):
         return Prediction(self.head(F.dropout(super().forward(graphs).embedding, 0.1)))
+
+
+class DropoutAfterWarmUp(ERM):
+    rate = 0.0
+
+    def forward(self, graphs):
+        return Prediction(self.head(F.dropout(super().forward(graphs).embedding, self.rate)))
+
+    def loss(self, batch, epoch):
+        self.rate = 0.1 * (epoch >= 100)
+        return super().loss(batch, epoch)
 
 
 class MeanOverArcs(_Penalised):
@@ -130,6 +147,11 @@ class Misspelt(ERM):
         return {"risk": F.cross_entropy(self(batch.graphs).logits, batch.label)}
 
 
+class Exits(ERM):
+    def loss(self, batch, epoch):
+        raise SystemExit(0)
+
+
 class ScoresPerNode(ERM):
     def forward(self, graphs):
         return super().forward(graphs)._replace(edge_scores=torch.ones(graphs.num_nodes))
@@ -154,6 +176,11 @@ class RebuiltWeights(ERM):
     def loss(self, batch, epoch):
         risks = _risks(F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none"), batch)
         return {"risk": torch.tensor(risks).softmax(0) @ torch.stack(risks)}
+
+
+class FloatAsBaseline(_Penalised):
+    def penalty(self, losses, logits, batch, epoch):
+        return losses.max() - float(losses.mean())
 
 
 class KeepsItsAssistant(_Penalised):
