@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
+from msgspec.structs import replace
+
 from . import raw
 from .catalog import FAMILY_OF
 from .dataset import Dataset
@@ -63,7 +65,8 @@ def _obtain(name: str, locations: Locations, sources: Sequence[str], progress: b
 
 def _imported(folder: Path) -> tuple[Path, Manifest]:
     try:
-        return folder, verify(folder)
+        # The folder may have been renamed since the import.
+        return folder, replace(verify(folder), name=folder.name)
     except DamagedDataset as error:
         raise GraphshiftError(
             f"{error} It was imported, so it can't be rebuilt: restore the folder, or import its file again."

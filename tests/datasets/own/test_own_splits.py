@@ -191,6 +191,13 @@ def test_importing_again_loses_nothing_unasked(bring, rows, tmp_path):
     assert load("mine", cache=tmp_path / "cache").fingerprint == second != first
 
 
+def test_a_renamed_folder_is_a_renamed_dataset(bring, rows, tmp_path):
+    first = bring("smiles,label", rows).dataset
+    (tmp_path / "cache/imported/mine").rename(tmp_path / "cache/imported/ours")
+    renamed = load("ours", cache=tmp_path / "cache")
+    assert (renamed.name, renamed.fingerprint) == ("ours", first.fingerprint)
+
+
 def test_the_command_and_the_function_both_tell_of_rows_left_out(rows, tmp_path, capsys):
     path = tmp_path / "table.csv"
     path.write_text("smiles,Hit\nC1,1\n" + "".join(f"{smiles},{label}\n" for smiles, label in rows))
