@@ -32,7 +32,7 @@ try:
     import ray
     from ray.exceptions import RayError
 except ImportError:
-    raise GraphshiftError('--ray needs Ray. In the checkout of graphshift, run: pip install ".[ray]"') from None
+    raise GraphshiftError('--ray needs Ray. In the checkout of graphshift, run: pip install -e ".[ray]"') from None
 
 _POLL_SECONDS, _CONNECT_SECONDS = 0.2, 10
 

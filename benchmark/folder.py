@@ -16,14 +16,6 @@ class CannotWrite(GraphshiftError):
     """The disk is at fault and not the run, so the grid stops and nothing is recorded as failed."""
 
 
-def expanded(path: str | Path) -> Path:
-    """A path as typed. Python, and a shell given `--out=~/results`, leave its tilde alone."""
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:
-        raise GraphshiftError(f"{path} starts with the home folder of an unknown user. Yours is ~/.") from None
-
-
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the old file or the new one, also after a kill or a power cut."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..datasets.locations import Locations
+from ..datasets.locations import Locations, expanded
 from ..methods.catalog import PAPER_METHODS
 from . import folder, pool, results
 from .agenda import Agenda
@@ -78,7 +78,7 @@ def run(
     limit = math.inf if max_time is None else parse_duration(max_time)
     deadline = time.monotonic() + limit - min(_RESERVE, _RESERVE_SHARE * limit)
     rules, part = load_protocol(protocol), parse_shard("1/1" if shard is None else shard)
-    out = Path("results", rules.name) if out is None else folder.expanded(out)
+    out = Path("results", rules.name) if out is None else expanded(out)
     locations = Locations.resolve(data, cache, dry_run or offline)
     chosen, seeds = words(methods) or PAPER_METHODS, rules.seeds if seeds is None else seeds
     request = Request(rules, chosen, words(datasets), seeds, epochs, settings or {}, trials, threads, locations)

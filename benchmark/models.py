@@ -21,6 +21,7 @@ from ..methods.base import Method
 from ..methods.catalog import BUILT_IN
 from ..methods.settings import configure
 from ..methods.task import Task
+from . import checkpoints
 from .folder import write_atomically
 from .records import Recipe, plain
 from .registry import ENTRY_POINTS, MethodRef, describe_error, resolve
@@ -85,9 +86,11 @@ def weights_of(method: Method) -> dict[str, Tensor]:
 
 def restore(method: Method, weights: dict[str, Tensor]) -> None:
     """Load a new instance's weights. Saved ones that it lacks, such as an assistant's, came from `prepare`."""
-    missing = method.load_state_dict(weights, strict=False).missing_keys
-    if missing:
+    if missing := [name for name in method.state_dict() if name not in weights]:
         raise GraphshiftError(f"No weights were saved for {', '.join(missing[:5])}.")
+    owners = dict(method.named_modules(remove_duplicate=False))
+    own = {name: value for name, value in weights.items() if name.rpartition(".")[0] in owners}
+    checkpoints.restore(method, own, torch.device("cpu"))
 
 
 def load_model(path: Path, method: str | None = None) -> tuple[Method, Description]:

@@ -14,6 +14,7 @@ from rdkit import Chem
 
 from ..datasets import GraphshiftError
 from ..datasets.dgl_import import dgl
+from ..datasets.locations import expanded
 from ..datasets.own.dgl_graphs import is_graph_file, load_graph_file
 from ..datasets.own.new_graphs import NewGraphs, from_graphs, from_table
 from ..datasets.own.smiles import parse
@@ -42,12 +43,12 @@ def predict(
     A row that can't be scored says why under "problem". `out` gets the result as CSV. `smiles` names the column of
     molecules, and `method` says where a plug-in's code is.
     """
-    model = Path(model).expanduser()
+    model = expanded(model)
     if isinstance(inputs, dgl.DGLGraph):
         inputs = dgl.unbatch(inputs)
-    inputs = Path(inputs).expanduser() if isinstance(inputs, str | Path) else list(inputs)
+    inputs = expanded(inputs) if isinstance(inputs, str | Path) else list(inputs)
     if out is not None:
-        out = Path(out).expanduser()
+        out = expanded(out)
         _check_target(out, [each for each in (model, inputs) if isinstance(each, Path)])
     network, description = load_model(model, method)
     frame = _score(network, description, _read(inputs, description, smiles, progress))

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ..datasets.errors import GraphshiftError, unknown_name
+from ..datasets.locations import expanded
 from ..methods.catalog import BUILT_IN, built_in
 from . import snapshot
-from .folder import expanded
 from .records import digest
 
 if TYPE_CHECKING:

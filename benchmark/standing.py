@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from .folder import expanded
+from ..datasets.locations import expanded
 from .results import read_slots
 from .slots import Slot, State
 

@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from . import raw, sources
 from .downloads import fetch
 from .errors import GraphshiftError
+from .locations import expanded
 from .recipe import Job
 
 Text = tuple[str, ...]
@@ -73,7 +74,7 @@ def _load_spacy(job: Job) -> Any:
     import spacy
 
     model = os.environ.get(SPACY_VARIABLE) or (SPACY_MODEL if find_spec(SPACY_MODEL) else _download_spacy(job))
-    if (folder := Path(model).expanduser()).is_dir():
+    if (folder := expanded(model)).is_dir():
         # An installed package keeps the model one level down.
         model = min((config.parent for config in folder.glob("*/config.cfg")), default=folder)
     try:

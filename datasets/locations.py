@@ -45,8 +45,16 @@ class Locations:
         return self.cache / "imported"
 
 
+def expanded(path: str | Path) -> Path:
+    """A path as typed. Python, and a shell given `--out=~/results`, leave its tilde alone."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise GraphshiftError(f"{path} starts with the home folder of an unknown user. Yours is ~/.") from None
+
+
 def _folder(role: str, path: str | Path) -> Path:
-    folder = Path(path).expanduser().absolute()
+    folder = expanded(path).absolute()
     if folder.is_file():
         raise GraphshiftError(f"The {role} folder {folder} is a file. Give --{role} a folder.")
     return folder

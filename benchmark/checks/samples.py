@@ -36,7 +36,10 @@ def motif_like(label_noise: float = 0.0) -> Sample:
 
 
 def molecule_like(label_noise: float) -> Sample:
-    """Two classes, integer features on nodes and edges, edges both ways, and several environments."""
+    """Two classes, integer features on nodes and edges, edges both ways, and several environments.
+
+    As on Molhiv, a two-stage method's classifier reads the generator's embeddings.
+    """
     rng = np.random.default_rng(1)
     kinds, sizes, edges = _shapes(rng, 2)
     # Many values in the second column make equal arcs rare, and with them ties among a method's scores.
@@ -45,7 +48,8 @@ def molecule_like(label_noise: float) -> Sample:
     src, dst = both_ways(np.concatenate(edges)).T
     packed = pack(x, src, dst, sizes, [2 * len(each) for each in edges], bonds)
     backbone = Backbone("gin", layers=2, width=32, dropout=0.1, virtual_node=True)
-    task = Task(Features(2, 2, (_KINDS, 50), (4, 4)), 2, Architecture(backbone, backbone), has_envs=True, num_envs=4)
+    networks = Architecture(backbone, backbone, classifier_input="feat")
+    task = Task(Features(2, 2, (_KINDS, 50), (4, 4)), 2, networks, has_envs=True, num_envs=4)
     return Sample("molecule-like graphs", task, Split(packed, _labels(rng, kinds, 2, label_noise), _envs(rng, 4)))
 
 

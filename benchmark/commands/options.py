@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..folder import expanded
+from ...datasets.locations import expanded
 from ..protocol import load_protocol
 
 DEFAULT_PROTOCOL = "laptop"

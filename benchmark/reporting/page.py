@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from ..folder import expanded
+from ...datasets.locations import expanded
 from ..records import Record
 from ..tables import labels
 from ..tables.board import Board, setting_text

@@ -8,7 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...datasets.catalog import FAMILIES
-from ..folder import CannotWrite, expanded, write_atomically
+from ...datasets.locations import expanded
+from ..folder import CannotWrite, write_atomically
 from ..records import Record, Value
 from ..results import read_slots
 from .board import Board, Column, boards

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..dgl_import import dgl
 from ..errors import GraphshiftError, unknown_name
+from ..locations import expanded
 from . import limits
 from .building import Imported, build, folder_for, save
 from .dealing import LEFT_OUT, deal
@@ -53,7 +54,7 @@ def import_file(
     `split` names another or is "none". `threshold` cuts a measured label into two classes, and `positive` names the
     positive class. `replace` allows other data under this name to be discarded.
     """
-    path = Path(file).expanduser()
+    path = expanded(file)
     request = _Request.checked(name, cache, shift, threshold, positive, split, fractions, seed, replace)
     if decimal not in (None, "point", "comma"):
         raise unknown_name("decimal mark", str(decimal), ("point", "comma"))

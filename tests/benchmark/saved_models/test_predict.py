@@ -204,6 +204,27 @@ def test_a_plug_in_runs_only_when_the_user_names_it(trained, tmp_path):
         predict(model, table, method=str(code))
 
 
+def test_a_buffer_that_was_filled_in_training_comes_back():
+    def holder(bank):
+        module = torch.nn.Linear(1, 1)
+        module.register_buffer("bank", bank)
+        return module
+
+    saved = holder(torch.arange(3.0))
+    saved.assistant = torch.nn.Linear(1, 1)
+    for start in (None, torch.empty(0)):
+        models.restore(loaded := holder(start), models.weights_of(saved))
+        assert loaded.bank.tolist() == [0, 1, 2]
+        assert loaded.weight.equal(saved.weight)
+
+
+def test_an_unknown_user_s_home_folder_is_named(trained):
+    with pytest.raises(GraphshiftError, match="unknown user"):
+        predict(model_of(trained, "erm"), "~no-such-user/new.csv")
+    with pytest.raises(GraphshiftError, match="unknown user"):
+        import_file("~no-such-user/new.csv", name="other", shift="size", cache=trained[0].parent)
+
+
 def test_settings_come_back_also_beside_one_that_json_cannot_hold(trained, tmp_path):
     code = write(
         tmp_path / "mine.py",
