@@ -190,7 +190,7 @@ class DLG(ERM):
 
     def loss(self, graphs: Any, labels: Tensor, positions: Tensor) -> Tensor:
         drawn = [self.items[each[torch.randint(len(each), ())]] for each in self.by_class]
-        support, support_labels, _ = next(self.library.batches(drawn, len(drawn), False, labels.device))
+        support, support_labels, _ = self.library.collate(drawn, labels.device)
         nodes_v, nodes_a = self.gnn_v(graphs.x, graphs), self.labelled(graphs, labels)
         h_a, h_v = F.normalize(graphs.pool(nodes_a, "mean")), F.normalize(graphs.pool(nodes_v, "mean"))
         h_support = F.normalize(support.pool(self.labelled(support, support_labels), "mean"))

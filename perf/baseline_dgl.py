@@ -21,6 +21,11 @@ def batches(items: list[Any], size: int, shuffle: bool, device: str) -> Iterable
         yield Graphs(graph, graph.batch_num_nodes()), labels, positions
 
 
+def collate(items: list[Any], device: str) -> tuple[Any, Tensor, Tensor]:
+    graph, labels, positions = dgl.dataloading.GraphCollator().collate(items)
+    return Graphs(graph, graph.batch_num_nodes()), labels, positions
+
+
 class Graphs:
     def __init__(self, graph: Any, sizes: Tensor) -> None:
         self.graph, self.sizes, self.size = graph, sizes, len(sizes)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch_geometric import nn as gnn
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn.pool.select.topk import topk
 from torch_geometric.typing import OptTensor
@@ -25,13 +25,16 @@ def examples(split: Split) -> list[Data]:
 
 
 def batches(items: list[Data], size: int, shuffle: bool, device: str) -> Iterable[tuple[Any, Tensor, Tensor]]:
-    for batch in DataLoader(items, size, shuffle):
-        batch = batch.to(device)
-        yield (
-            Graphs(batch.x, batch.edge_index, batch.edge_attr, batch.get("weight"), batch.batch, len(batch)),
-            batch.y,
-            batch.position,
-        )
+    return (_parts(batch.to(device)) for batch in DataLoader(items, size, shuffle))
+
+
+def collate(items: list[Data], device: str) -> tuple[Any, Tensor, Tensor]:
+    return _parts(Batch.from_data_list(items).to(device))
+
+
+def _parts(batch: Batch) -> tuple[Any, Tensor, Tensor]:
+    graphs = Graphs(batch.x, batch.edge_index, batch.edge_attr, batch.get("weight"), batch.batch, len(batch))
+    return graphs, batch.y, batch.position
 
 
 class Graphs:

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 from unittest.mock import patch
@@ -57,7 +56,7 @@ def _shares(workload: Workload, rounds: int) -> dict[str, Any]:
 
         return call
 
-    loaded = replace(workload, share=workload.share / 2).load()
+    loaded = workload.load()
     with ExitStack() as stack:
         for part, places in _PARTS.items():
             for owner, name in places:

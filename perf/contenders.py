@@ -47,6 +47,8 @@ class Contender:
         self.process = multiprocessing.get_context("spawn").Process(target=_serve, args=arguments, daemon=True)
         self.process.start()
         theirs.close()
+
+    def wait_until_ready(self) -> None:
         self.connection.recv()
 
     def epoch(self) -> Epoch:

@@ -29,6 +29,8 @@ def race(entries: list[tuple[str, Workload]], rounds: int, device: str = "cpu") 
     entries[0][1].load()  # a missing dataset is reported here, not from inside a contender
     with ExitStack() as stack:
         contenders = [stack.enter_context(closing(Contender(name, work, device))) for name, work in entries]
+        for contender in contenders:
+            contender.wait_until_ready()
         turns = [[contender.epoch() for contender in contenders] for _ in range(1 + rounds)]
     if len({epoch.parameters for epoch in turns[0]}) > 1:
         raise RuntimeError(f"The contenders' models differ in size: {turns[0]}")

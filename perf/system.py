@@ -67,7 +67,7 @@ def _command(*arguments: object) -> Callable[[], object]:
 
 
 def _grid(out: Path, workers: int) -> Callable[[], object]:
-    grid = ["--methods", "erm", "vrex", "--datasets", "tpg", "--seeds", 1, "--out", out]
+    grid = ["--methods", "erm", "--datasets", "tpg", "--seeds", 1, "--out", out]
     return _command("run", *grid, "--workers", workers)
 
 

@@ -40,13 +40,13 @@ def _scaled(split: Split, share: float) -> Split:
     return split.subset(torch.linspace(0, len(split) - 1, round(len(split) * share)).long())
 
 
-# The ratio that each aims for. A baseline needs half a minute for a whole epoch of the last two.
+# The ratio that each aims for. A baseline needs up to minutes for a whole epoch, so most take an even sample.
 TARGETS = {
     Workload("erm", "tpg-0.8-0.9"): 4.0,
-    Workload("ciga", "tpg-0.8-0.9"): 4.0,
-    Workload("dlg", "tpg-0.8-0.9"): 4.0,
-    Workload("dir", "spmotif-0.9"): 4.0,
-    Workload("erm", "ec50-assay"): 2.5,
-    Workload("gala", "ec50-assay", share=0.25): 2.5,
-    Workload("dlg", "mnist-75sp", share=0.25): 4.0,
+    Workload("ciga", "tpg-0.8-0.9", share=0.5): 4.0,
+    Workload("dlg", "tpg-0.8-0.9", share=0.5): 4.0,
+    Workload("dir", "spmotif-0.9", share=0.5): 4.0,
+    Workload("erm", "ec50-assay", share=0.25): 2.5,
+    Workload("gala", "ec50-assay", share=0.1): 2.5,
+    Workload("dlg", "mnist-75sp", share=0.1): 4.0,
 }
