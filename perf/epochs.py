@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from contenders import BASELINES, Contender, Epoch, method_class, train_graphshift
 from torch.utils.flop_counter import FlopCounterMode
 from workloads import TARGETS, Workload
@@ -71,9 +72,9 @@ def best_flops() -> float:
     rates = []
     for rows, inputs, outputs in ((480, 32, 64), (1024, 256, 256)):
         left, right = np.ones((rows, inputs), np.float32), np.ones((inputs, outputs), np.float32)
-        for _ in range(200):
+        for first, second in [(left, right), (torch.from_numpy(left), torch.from_numpy(right))] * 100:
             started = time.perf_counter()
-            left @ right
+            first @ second
             rates.append(2 * rows * inputs * outputs / (time.perf_counter() - started))
     return max(rates)
 

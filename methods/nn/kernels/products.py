@@ -1,10 +1,15 @@
-"""Products of a tall matrix and a small one, by NumPy's BLAS."""
+"""Products of a tall matrix and a small one, by the BLAS that is faster on this CPU."""
 
 import warnings
 
 import numpy as np
+import torch
 
 from .jit import F32, Array
+
+# NumPy's OpenBLAS wins by its AVX-512 kernels. With AVX2 alone, torch's MKL is as fast, or up to three times faster.
+# The choice isn't made by timing, since the two round differently and a seed must repeat.
+_BY_TORCH = torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 # OpenBLAS multiplies without first repacking its operands when rows * inputs * outputs is at most this.
 _UNPACKED = 1_000_000
@@ -20,8 +25,16 @@ def _blocks(rows: int, inputs: int, outputs: int) -> tuple[int, int]:
     return (size, rows - rows % size) if _FEWEST_ROWS <= size < rows else (0, 0)
 
 
+def _by_torch(left: Array, right: Array) -> Array:
+    out = np.empty((left.shape[0], right.shape[1]), F32)
+    torch.mm(torch.from_numpy(left), torch.from_numpy(right), out=torch.from_numpy(out))
+    return out
+
+
 def product(tall: Array, small: Array) -> Array:
     """tall @ small."""
+    if _BY_TORCH:
+        return _by_torch(tall, small)
     (rows, inputs), outputs = tall.shape, small.shape[1]
     size, covered = _blocks(rows, inputs, outputs)
     small = np.ascontiguousarray(small)
@@ -35,6 +48,8 @@ def product(tall: Array, small: Array) -> Array:
 
 def transposed_product(left: Array, right: Array) -> Array:
     """left.T @ right, both tall."""
+    if _BY_TORCH:
+        return _by_torch(left.T, right)
     (rows, inputs), outputs = left.shape, right.shape[1]
     size, covered = _blocks(rows, inputs, outputs)
     out = left[covered:].T @ right[covered:]

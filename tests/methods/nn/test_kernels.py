@@ -139,7 +139,9 @@ def test_selection_kernels_equal_plain_torch(make, sizes, ratio, up, ties):
 
 
 @pytest.mark.parametrize("rows", [0, 5, 488, 976, 1500])
-def test_blocked_products_equal_whole_ones(rows):
+@pytest.mark.parametrize("by_torch", [False, True])
+def test_either_blas_gives_the_whole_product(rows, by_torch, monkeypatch):
+    monkeypatch.setattr("graphshift.methods.nn.kernels.products._BY_TORCH", by_torch)
     rng = np.random.default_rng(0)
     tall, small, other = (rng.normal(size=shape).astype(np.float32) for shape in [(rows, 32), (32, 64), (rows, 64)])
     np.testing.assert_allclose(product(tall, small), tall @ small, atol=1e-3)
