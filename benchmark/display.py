@@ -9,8 +9,8 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
 from .agenda import Work
-from .estimates import in_words
 from .messages import EpochEnded
+from .phrases import counted, in_words
 from .records import Record
 from .results import log
 
@@ -41,7 +41,7 @@ class Display:
     def begin(self, total: int, left: int) -> None:
         self.total, self.left = total, left
         self.ticked = self.spoke = time.monotonic()
-        self.say(f"{total} runs: {total - left} already done, {left} to train.")
+        self.say(f"{counted(total, 'run')}: {total - left} already done, {left} to train.")
 
     def say(self, text: str) -> None:
         self.console.print(text, soft_wrap=True)
@@ -88,6 +88,6 @@ class Display:
 
     def _update(self, seconds: float) -> str:
         self.ticked, done = time.monotonic(), self.total - self.left
-        text = f"{done} of {self.total} runs, about {in_words(seconds)} left"
+        text = f"{done} of {counted(self.total, 'run')}, about {in_words(seconds)} left"
         self.bars.update(self.overall, description=text, completed=done, total=self.total)
         return text

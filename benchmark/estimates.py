@@ -54,10 +54,3 @@ class Estimator:
         of_method = fmean([mean for key, mean in means.items() if key[0] == method] or [overall])
         of_dataset = fmean([mean for key, mean in means.items() if key[1] == dataset] or [overall])
         return of_method * of_dataset / overall
-
-
-def in_words(seconds: float) -> str:
-    if seconds < 89.5:
-        return f"{max(seconds, 1):.0f} s"
-    minutes = round(seconds / 60)
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60:02d} min"

@@ -17,7 +17,7 @@ from ..methods.catalog import PAPER_METHODS
 from . import folder, pool, results
 from .agenda import Agenda
 from .display import Display
-from .estimates import in_words
+from .phrases import counted, in_words
 from .planning import Cell, plan
 from .protocol import load_protocol
 from .records import Plan, now
@@ -116,15 +116,15 @@ def run(
 def _listing(agenda: Agenda, resources: Resources) -> str:
     seconds = [agenda.seconds(work) for work in agenda.waiting]
     if not seconds:
-        return f"Nothing to train: {agenda.total} of {agenda.total} runs are done."
+        return f"Nothing to train: {agenda.total} of {counted(agenda.total, 'run')} {'is' if agenda.total == 1 else 'are'} done."
     lines = [f"{work}: about {in_words(each)}" for work, each in zip(agenda.waiting, seconds, strict=True)]
     workers = min(len(seconds), resources.workers or 1 if resources.ray else pool.local_workers(resources))
     basis = "the finished runs in this folder" if agenda.estimator.ratios else "the size of the data and networks alone"
     return "\n".join(
         [
             *lines,
-            f"{len(seconds)} of {agenda.total} runs would train, in about "
-            f"{in_words(max(*seconds, sum(seconds) / workers))} on {workers} worker{'s' * (workers > 1)} "
+            f"{len(seconds)} of {counted(agenda.total, 'run')} would train, in about "
+            f"{in_words(max(*seconds, sum(seconds) / workers))} on {counted(workers, 'worker')} "
             f"(estimated from {basis}).",
         ]
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from ..datasets.locations import expanded
+from .phrases import counted
 from .results import read_slots
 from .slots import Slot, State
 
@@ -30,7 +31,7 @@ def summary(slots: Sequence[Slot], everything: bool = False) -> str:
             unfinished[slot.state]["" if slot.state == "skipped" else row, slot.dataset, slot.reason].append(slot.seed)
     states = [state for state in get_args(State) if state in _ALWAYS or totals[state]]
     width = max(map(len, by_row))
-    lines = [f"{len(slots)} runs: {', '.join(f'{totals[state]} {state}' for state in states)}.", ""]
+    lines = [f"{counted(len(slots), 'run')}: {', '.join(f'{totals[state]} {state}' for state in states)}.", ""]
     lines.append(" " * width + "".join(f"{state:>10}" for state in states))
     lines += [row.ljust(width) + "".join(f"{each[state]:>10}" for state in states) for row, each in by_row.items()]
     for state in states:

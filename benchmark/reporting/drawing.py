@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ...methods.catalog import BUILT_IN
+from ..phrases import counted
 from ..records import Row
 from ..tables import labels
 from ..tables.board import Board, Column
@@ -91,7 +92,7 @@ def label(text: str, most: int = 44) -> str:
 
 def panel_title(board: Board, column: Column) -> str:
     title, data = labels.column_title(column), labels.provenance(board, column)
-    details = [labels.counted(labels.usual_seeds(board, column), "seed")]
+    details = [counted(labels.usual_seeds(board, column), "seed")]
     if data != "official" and data not in title:
         details.append(data)
     return f"{label(title, 28)}\n{label(', '.join(details), 30)}"

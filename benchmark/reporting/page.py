@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from ...datasets.locations import expanded
+from ..phrases import counted
 from ..records import Record
 from ..tables import labels
 from ..tables.board import Board, setting_text
@@ -96,7 +97,7 @@ def _render(sections: list[dict[str, Any]]) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"sparkline": _sparkline, "settings": _settings, "score": score_text}
     template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
-    return template.render(sections=sections, labels=labels)
+    return template.render(sections=sections, labels=labels, counted=counted)
 
 
 def _settings(values: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...datasets.catalog import FAMILIES, FAMILY_OF
 from ...methods.catalog import BUILT_IN
+from ..phrases import counted
 from ..records import Data, Record, Row, Value
 from ..slots import Slot
 
@@ -169,7 +170,7 @@ def _causes(unfinished: list[Slot]) -> list[str]:
         slots = [slot for slot in unfinished if slot.state == state]
         if not slots:
             continue
-        count = f"{len(slots)} runs" if len(slots) > 1 else "1 run"
+        count = counted(len(slots), "run")
         reasons = list(dict.fromkeys(_reason(slot) for slot in slots))
         where = f" ({slots[0].dataset}, seed {slots[0].seed})" if state == "failed" else ""
         if state == "running" or (state == "missing" and reasons in ([""], ["not run yet"])):

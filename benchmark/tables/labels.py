@@ -2,15 +2,12 @@
 
 from collections import Counter, defaultdict
 
+from ..phrases import counted
 from ..records import Row
 from .board import Board, Column
 from .layout import Heading
 
 METRICS = {"accuracy": "accuracy", "roc_auc": "ROC-AUC"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def metric_name(board: Board, column: Column) -> str:

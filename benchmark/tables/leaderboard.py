@@ -3,6 +3,7 @@
 from dataclasses import replace
 from statistics import fmean
 
+from ..phrases import counted
 from ..records import Row, Value
 from . import labels
 from .board import Board, Cell, Column, spread
@@ -85,7 +86,7 @@ def _entries(
         if mean is None:
             entries.append(Entry(note=cell.note or "No edge scores were recorded.", values=values))
             continue
-        detail = "" if len(scores) == seeds else labels.counted(len(scores), "seed")
+        detail = "" if len(scores) == seeds else counted(len(scores), "seed")
         entries.append(Entry(score_text(scores), detail, round(mean, 2) == best, cell.note, values))
     return entries
 

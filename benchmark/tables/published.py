@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from ...datasets.catalog import FAMILIES
+from ..phrases import counted
 from ..records import Row, Value
 from . import labels
 from .board import BUDGET, Board, Column, spread
@@ -71,7 +72,7 @@ def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry
     gap = cell.mean - figure.mean if figure else None
     details = [] if gap is None else [signed(gap)]
     if len(cell.runs) != labels.usual_seeds(board, column):
-        details.append(labels.counted(len(cell.runs), "seed"))
+        details.append(counted(len(cell.runs), "seed"))
     values: dict[str, Value] = {"mean": cell.mean, "std": spread(cell.scores()), "less published": gap}
     values |= {"seeds": len(cell.runs), "metric": board.metric(column), "data": labels.provenance(board, column)}
     return Entry(score_text(cell.scores()), ", ".join(details), note=cell.note, values=values), quoted

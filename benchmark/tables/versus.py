@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 
+from ..phrases import counted
 from ..records import Row
 from . import labels
 from .board import BUDGET, Board, Column
@@ -79,7 +80,7 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
         lines.append(Line(board.names[row], entries, row))
     headings = [labels.heading(board, column) for column in columns]
     if ranks:
-        headings.append(Heading("Mean rank", ("1 is best", labels.counted(ranked_over, "column"))))
+        headings.append(Heading("Mean rank", ("1 is best", counted(ranked_over, "column"))))
     caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
     if any(comparison.difference.interval for comparison in comparisons.values()):
         caption += METHOD
@@ -117,13 +118,13 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
         return Entry(note=cell.note)
     if comparison is None:
         if row.method == "erm":
-            seeds = "" if len(cell.runs) == usual_seeds else labels.counted(len(cell.runs), "seed")
+            seeds = "" if len(cell.runs) == usual_seeds else counted(len(cell.runs), "seed")
             return Entry("baseline", seeds, note=cell.note)
         return Entry(note="ERM has no score on these seeds. Add erm to --methods.")
     found, baseline = comparison.difference, comparison.baseline
     notes = [cell.note]
     if {found.seeds} != {usual_seeds, len(cell.runs), len(board.cell(baseline, column).runs)}:
-        notes.append(f"Compared on the {labels.counted(found.seeds, 'seed')} that it shares with ERM.")
+        notes.append(f"Compared on the {counted(found.seeds, 'seed')} that it shares with ERM.")
     if _budget(baseline) != _budget(row):
         notes.append(f"Against {board.names[baseline]}, whose budget differs.")
     elif board.names[baseline] != baseline.title:

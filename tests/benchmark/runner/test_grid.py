@@ -244,7 +244,7 @@ def test_a_model_asked_for_later_still_comes_and_the_record_stays(grid, out):
 
 
 def test_a_dry_run_lists_what_is_lacking_and_writes_nothing(grid, out, monkeypatch):
-    assert "1 of 1 runs would train, in about" in grid("erm", dry_run=True).text and not out.exists()
+    assert "1 of 1 run would train, in about" in grid("erm", dry_run=True).text and not out.exists()
     grid("erm")
     monkeypatch.delattr(execution, "train")
     outcome = grid(["erm", "dlg"], seeds=2, dry_run=True)
