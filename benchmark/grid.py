@@ -116,7 +116,7 @@ def run(
 def _listing(agenda: Agenda, resources: Resources) -> str:
     seconds = [agenda.seconds(work) for work in agenda.waiting]
     if not seconds:
-        return f"Nothing to train: {agenda.total} of {counted(agenda.total, 'run')} {'is' if agenda.total == 1 else 'are'} done."
+        return f"Nothing to train: {agenda.total} of {counted(agenda.total, 'run')} done."
     lines = [f"{work}: about {in_words(each)}" for work, each in zip(agenda.waiting, seconds, strict=True)]
     workers = min(len(seconds), resources.workers or 1 if resources.ray else pool.local_workers(resources))
     basis = "the finished runs in this folder" if agenda.estimator.ratios else "the size of the data and networks alone"

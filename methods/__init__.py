@@ -11,6 +11,7 @@ __all__ = [
     "GIL",
     "IRM",
     "JTT",
+    "DLGPlus",
     "Fit",
     "GroupDRO",
     "LogitCorrection",

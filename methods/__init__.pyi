@@ -2,6 +2,7 @@ from .base import Fit, Method, Prediction
 from .ciga import CIGA
 from .dir import DIR
 from .dlg import DLG
+from .dlg_plus import DLGPlus
 from .erm import ERM
 from .gala import GALA
 from .gil import GIL
@@ -23,6 +24,7 @@ __all__ = [
     "GIL",
     "IRM",
     "JTT",
+    "DLGPlus",
     "Fit",
     "GroupDRO",
     "LogitCorrection",

@@ -17,6 +17,7 @@ BUILT_IN = {
     "ciga": "ciga:CIGA",
     "gala": "gala:GALA",
     "dlg": "dlg:DLG",
+    "dlg-plus": "dlg_plus:DLGPlus",
     "groupdro": "groupdro:GroupDRO",
     "jtt": "jtt:JTT",
     "logit-correction": "logit_correction:LogitCorrection",

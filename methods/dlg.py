@@ -91,13 +91,17 @@ class DLG(Method):
             return self.head(self.embed(candidates, mask, inputs)).log_softmax(1)
 
         log_q_v = classify(self.mlp_v(nodes_v))
-        terms = {"distribution": alpha * distribution, "label": F.nll_loss(log_q_v, batch.labels)}
+        terms = {"distribution": alpha * distribution, "label": self.label_loss(log_q_v, batch)}
         if self.config.consistency:
             mlp = self.mlp_v if self.config.shared_mlp else self.mlp_a
             with untracked():  # only G_v is seen at test time
                 log_q_a = classify(mlp(nodes_a[: graphs.num_nodes]))
             terms["consistency"] = consistency_loss(log_q_v.detach() if self.config.stop_target else log_q_v, log_q_a)
         return terms
+
+    def label_loss(self, log_q_v: Tensor, batch: Batch) -> Tensor:
+        """The first term of Eq. 10."""
+        return F.nll_loss(log_q_v, batch.labels)
 
     def candidates(self, graphs: Graphs) -> tuple[Graphs, Tensor | None]:
         """The arcs that Eq. 2 scores and, if some were added, where the input's own arcs are among them."""

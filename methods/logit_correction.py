@@ -1,9 +1,8 @@
 """Logit correction: in training, credit the model with what a shortcut already explains."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -11,6 +10,7 @@ from ..datasets import Batch, Split
 from .base import Fit
 from .erm import ERM
 from .settings import choice, require, uniform
+from .shortcuts import given_guesses, given_shape
 
 
 class LogitCorrection(ERM):
@@ -18,6 +18,8 @@ class LogitCorrection(ERM):
 
     @dataclass(frozen=True)
     class Config:
+        assistant: Literal["erm", "shape"] = "erm"
+        """A briefly trained ERM, or DLG+'s regression on the graph's size and degrees."""
         assistant_epochs: int = choice(1, 3, 5, 10, default=3)
         weight: float = uniform(0.5, 1.5, default=1.0)
 
@@ -30,11 +32,12 @@ class LogitCorrection(ERM):
         return "Logit correction"
 
     def prepare(self, train: Split, fit: Fit) -> None:
-        guesses = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs).predict(train).logits.argmax(1)
-        classes = self.task.num_classes
-        # One is added to every count, so that a pair which never occurs has a finite logarithm.
-        counts = 1 + torch.bincount(guesses * classes + train.labels, minlength=classes**2).view(classes, classes)
-        self.log_prior = (counts / counts.sum(1, keepdim=True)).log()[guesses].to(self.device)
+        if self.config.assistant == "shape":
+            log_prior = given_shape(train, self.task.num_classes)
+        else:
+            guesses = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs).predict(train).logits.argmax(1)
+            log_prior = given_guesses(guesses, train.labels, self.task.num_classes)
+        self.log_prior = log_prior.to(self.device)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         corrected = self(batch.graphs).logits + self.config.weight * self.log_prior[batch.indices]

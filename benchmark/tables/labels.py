@@ -60,6 +60,8 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
         found.append("Data: " + "; ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
     if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
         found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
+    if any(row.method == "dlg-plus" for row in rows):
+        found.append("DLG+ is graphshift's own extension of DLG, and is not in the paper.")
     return [remark for remark in found if remark]
 
 

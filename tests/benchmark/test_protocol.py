@@ -42,3 +42,10 @@ def test_the_stand_in_takes_ki_settings_but_its_own_source():
 def test_an_unknown_protocol_suggests_the_nearest():
     with pytest.raises(GraphshiftError, match="Did you mean 'laptop'"):
         load_protocol("lapto")
+
+
+@pytest.mark.parametrize("method", ["dlg", "dlg-plus"])
+def test_dlg_is_as_deep_as_the_other_methods(method):
+    for setup in map(load_protocol("laptop").setup, [*FAMILY_OF, "my-own"]):
+        config = built_in(method).Config(**setup.settings(method))
+        assert config.classifier_input == setup.architecture["classifier_input"]

@@ -42,7 +42,7 @@ def prepared(name, train, task=None, **settings):
 
 def gradient(term, module):
     """The term's gradient in the module's parameters, as one vector."""
-    parameters = list(module.parameters())
+    parameters = [each for each in module.parameters() if each.requires_grad]
     parts = torch.autograd.grad(term, parameters, retain_graph=True, materialize_grads=True)
     return torch.cat([part.flatten() for part in parts])
 

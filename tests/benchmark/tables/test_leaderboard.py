@@ -174,3 +174,9 @@ def test_rationale_scores_stand_beside_chance(fake):
     assert [heading.details[0] for heading in table.headings] == ["edge ROC-AUC", "precision at 5"]
     texts = {line.name: [entry.text for entry in line.entries] for line in table.lines}
     assert texts == {"Chance": ["50.00", "21.00"], "DIR": ["75.00", "35.00"]}
+
+
+@pytest.mark.parametrize("method", ["dlg", "dlg-plus"])
+def test_only_the_extension_is_labelled_as_one(fake, method):
+    remarks = tables(fake.slots(fake.row(method), "molhiv", [70]))["table1"].remarks
+    assert any("not in the paper" in remark for remark in remarks) == (method == "dlg-plus")
