@@ -1,66 +1,52 @@
-"""Validation scores of DLG with each open choice changed in turn. The test splits are never scored."""
+"""What DLG's paper leaves open, and what the chosen DLG's masks learn."""
 
-import argparse
-import statistics
-import sys
-from collections import defaultdict
-from itertools import product
-from typing import Any
+from attempts import Log, arguments
+from dlg_masks import mask_table, masks
+from search import Search
 
-import msgspec
-from tabulate import tabulate
-
-from graphshift.benchmark.protocol import load_protocol
-from graphshift.benchmark.training import train
-from graphshift.datasets import load
-from graphshift.methods import DLG, Task
-from graphshift.methods.nn import tune_process
-from graphshift.methods.task import Architecture
-
-EPOCHS = {"spmotif-0.9": 8, "tpg-0.8-0.9": 15}
-CHANGES: list[dict[str, Any]] = [
-    {},
-    {"classifier_input": "raw"},
-    {"classifier_input": "feat"},
-    {"alpha": 0.8},
-    {"temperature": 0.3},
-    {"sample": "hard"},
-    {"stop_target": True},
-    {"inference": "threshold"},
-    {"shared_mlp": True},
-    {"scaled": False},
-    {"candidates": "all"},
-]
-
-
-def validation_score(name: str, change: dict[str, Any], seed: int) -> float | None:
-    """The best epoch's score, or None if the change is what the protocol has already."""
-    setup = load_protocol("paper").setup(name)
-    usual, config = DLG.Config(**setup.settings("dlg")), DLG.Config(**setup.settings("dlg") | change)
-    if change and config == usual:
-        return None
-    data = load(name, sources=setup.sources)
-    task = Task(data.features, data.num_classes, msgspec.convert(setup.architecture, Architecture))
-    return train(DLG, config, task, data.train, data.val, setup.schedule, data.metric, seed, cap=EPOCHS[name]).val
+DLG = Search(
+    "dlg-choices",
+    "dlg",
+    # The plainest reading of the paper. The classifier's input is the protocol's.
+    start={
+        "alpha": 0.5,
+        "temperature": 1.0,
+        "sample": "soft",
+        "stop_target": False,
+        "inference": "weights",
+        "shared_mlp": False,
+        "scaled": True,
+        "candidates": "own",
+    },
+    changes=[
+        {"alpha": 0.1},
+        {"alpha": 0.9},
+        {"temperature": 0.3},
+        {"sample": "hard"},
+        {"stop_target": True},
+        {"inference": "threshold"},
+        {"shared_mlp": True},
+        {"scaled": False},
+        {"candidates": "all"},
+    ],
+    short={"tpg-0.8-0.9": 30, "spmotif-0.9": 8},
+    long={"tpg-0.8-0.9": 100, "spmotif-0.9": 20, "ec50-assay": 20, "mnist-75sp": 10},
+)
+# Measured but never adopted, since it changes the classifier's depth, which all methods must share.
+OTHER_INPUT = {"tpg-0.8-0.9": "feat", "spmotif-0.9": "raw"}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2, help="seeds 1 to N (default: 2)")
-    seeds = range(1, parser.parse_args().seeds + 1)
-    tune_process(threads=1)
-    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in EPOCHS})
-    for seed, change, name in product(seeds, CHANGES, EPOCHS):
-        label = " ".join(f"{setting}={value}".lower() for setting, value in change.items()) or "defaults"
-        if (score := validation_score(name, change, seed)) is not None:
-            scores[label][name].append(score)
-            print(label, name, f"seed {seed}: {score:.2f}", file=sys.stderr)
-    rows = [[label, *map(_cell, columns.values())] for label, columns in scores.items()]
-    print(tabulate(rows, ["Change", *EPOCHS], "github"))
-
-
-def _cell(scores: list[float]) -> str:
-    return f"{statistics.mean(scores):.1f} ({min(scores):.1f} to {max(scores):.1f})" if scores else ""
+    workers, log = arguments(__doc__).workers, Log(DLG.study)
+    print(DLG.complete(log, workers, masks))
+    others = [
+        each
+        for name, reads in OTHER_INPUT.items()
+        for each in DLG.runs({"classifier_input": reads}, {name: DLG.short[name]})
+    ]
+    log.complete(others, workers, masks)
+    chosen = DLG.runs(DLG.chosen(log), DLG.long)
+    print("", log.table({"the other input": others}), mask_table(log, chosen), log.cost(), sep="\n\n")
 
 
 if __name__ == "__main__":
