@@ -86,3 +86,10 @@ class Method(nn.Module):
         return Prediction(
             torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest)
         )
+
+
+def by_index(split: Split, rows: Tensor) -> Tensor:
+    """A row for each position, rearranged so that `batch.indices` finds it even if the split was resampled."""
+    arranged = rows.new_zeros(len(split.packed), *rows.shape[1:])
+    arranged[split.indices] = rows
+    return arranged

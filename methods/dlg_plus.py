@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from ..datasets import Batch, Graphs, Split
-from .base import Fit, Prediction
+from .base import Fit, Prediction, by_index
 from .dlg import DLG
-from .settings import require, uniform
+from .settings import require
 from .shortcuts import given_shape
 from .task import Task
 
@@ -21,9 +21,10 @@ class DLGPlus(DLG):
     class Config(DLG.Config):
         stop_target: bool = True
         """Otherwise Eq. 10 rewards confidence in any class, and swamps a label term that the correction made small."""
-        correction: float = uniform(0.5, 1.5, default=1.0)
+        correction: float = 1.0
+        """1 cancels the shortcut. It has no range to tune, since a biased validation split would favour less."""
         average: bool = True
-        """Whether predictions use the mean of the weights over the last epoch."""
+        """Whether predictions use the mean of the weights that the last epoch's steps started from."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -43,7 +44,7 @@ class DLGPlus(DLG):
 
     def prepare(self, train: Split, fit: Fit) -> None:
         super().prepare(train, fit)
-        self.log_prior = given_shape(train, self.task.num_classes).to(self.device)
+        self.log_prior = by_index(train, given_shape(train, self.task.num_classes)).to(self.device)
 
     def forward(self, graphs: Graphs) -> Prediction:
         return self.average(graphs) if self.config.average and not self.training else super().forward(graphs)

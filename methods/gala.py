@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets import Batch, Split
-from .base import Fit, Method
+from .base import Fit, Method, by_index
 from .contrast import contrastive_loss, same_pairs
 from .erm import ERM
 from .nn import NormalisedScorer, kmeans
@@ -57,7 +57,7 @@ class GALA(TwoStageAssistant):
         assert embedding is not None
         guesses = logits.argmax(1)
         proxies = kmeans(embedding, config.clusters, iterations=100) if config.proxy == "clusters" else guesses
-        self.proxies = proxies.to(self.device)
+        self.proxies = by_index(train, proxies).to(self.device)
 
         wrong = guesses != train.labels
         times = config.upsample or automatic_upsampling(int((~wrong).sum()), int(wrong.sum()))

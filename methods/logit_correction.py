@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets import Batch, Split
-from .base import Fit
+from .base import Fit, by_index
 from .erm import ERM
 from .settings import choice, require, uniform
 from .shortcuts import given_guesses, given_shape
@@ -37,7 +37,7 @@ class LogitCorrection(ERM):
         else:
             guesses = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs).predict(train).logits.argmax(1)
             log_prior = given_guesses(guesses, train.labels, self.task.num_classes)
-        self.log_prior = log_prior.to(self.device)
+        self.log_prior = by_index(train, log_prior).to(self.device)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         corrected = self(batch.graphs).logits + self.config.weight * self.log_prior[batch.indices]

@@ -29,7 +29,7 @@ Probe = Callable[[Any, Split], dict[str, float]]
 
 
 class Attempt(Struct, frozen=True, dict=True):
-    """All that decides one run."""
+    """What decides one run, given `laptop`'s data. Delete a log to measure again after the data or a probe changes."""
 
     dataset: str
     method: str

@@ -46,10 +46,11 @@ def masks(model: DLG, split: Split) -> dict[str, float]:
 
 
 def mask_table(log: Log, tried: list[Attempt]) -> str:
-    """Those measures by dataset, as means over the seeds."""
+    """Those measures by dataset, as means over the seeds that didn't diverge."""
     probes = defaultdict(list)
     for each in tried:
-        probes[each.dataset].append(log[each].probes)
+        if log[each].probes:
+            probes[each.dataset].append(log[each].probes)
     rows = [{"": name} | {key: fmean(run[key] for run in runs) for key in runs[0]} for name, runs in probes.items()]
     return tabulate(rows, "keys", "github", floatfmt=".2f")
 

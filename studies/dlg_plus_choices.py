@@ -5,7 +5,6 @@ from dlg_choices import DLG
 from dlg_masks import mask_table, masks
 from search import Search
 
-# The correction stays at 1, which cancels the shortcut. TPG's validation split keeps some bias, and would favour less.
 PLUS = Search(
     "dlg-plus-choices",
     "dlg-plus",

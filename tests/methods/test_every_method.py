@@ -127,3 +127,18 @@ def test_a_step_reads_no_value_on_the_host(make, train, batch, name, task):
         setattr(method, kept, getattr(method, kept).to("meta"))
     sum(method.loss(batch.to("meta"), 5).values()).backward()
     assert all(parameter.grad.device == torch.device("meta") for parameter in method.head.parameters())
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "kept"),
+    [
+        ("gala", {"proxy": "predictions"}, "proxies"),
+        ("logit-correction", {}, "log_prior"),
+        ("dlg-plus", {}, "log_prior"),
+    ],
+)
+def test_what_is_kept_for_each_graph_follows_it_through_resampling(make, train, name, settings, kept):
+    positions = [11, 4, 9, 4, 2, 7, 0]
+    views = train.resample(positions), train.subset(positions)
+    found = [getattr(make.method(name, view, **settings), kept)[view.indices] for view in views]
+    assert_close(*found)

@@ -32,6 +32,12 @@ def test_a_class_that_training_lacks_has_a_finite_logarithm(make, labels):
     assert_close(log_prior.exp().sum(1), torch.ones(4))
 
 
+def test_size_alone_predicts_the_label_and_a_lacking_class_is_least_likely(make):
+    log_prior = given_shape(make.split([2, 40] * 20, labels=[0, 2] * 20, density=0), 3)
+    assert log_prior.argmax(1).tolist() == [0, 2] * 20
+    assert log_prior.argmin(1).tolist() == [1] * 40
+
+
 def test_logit_correction_by_shape(make, train):
     method, batch = make.method("logit-correction", train, assistant="shape", weight=0.5), train.batch([7, 1, 8])
     corrected = method(batch.graphs).logits + 0.5 * given_shape(train, 3)[[7, 1, 8]]
