@@ -31,7 +31,7 @@ class DLG(Method):
         temperature: float = log_uniform(0.1, 2.0, default=1.0)
         sample: Literal["soft", "hard"] = "soft"
         """Hard samples are 0 or 1, with the soft sample's gradient."""
-        stop_target: bool = False
+        stop_target: bool = True
         """Whether q_v has no gradient where it is q_a's target."""
         classifier_input: Literal["raw", "feat"] = "raw"
         """The node features, or H_v."""

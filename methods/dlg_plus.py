@@ -19,8 +19,6 @@ class DLGPlus(DLG):
 
     @dataclass(frozen=True)
     class Config(DLG.Config):
-        stop_target: bool = True
-        """Otherwise Eq. 10 rewards confidence in any class, and swamps a label term that the correction made small."""
         correction: float = 1.0
         """1 cancels the shortcut. It has no range to tune, since a biased validation split would favour less."""
         average: bool = True

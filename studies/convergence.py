@@ -10,7 +10,8 @@ EPOCHS = {"ec50-assay": 100, "ki-standin-assay": 100, "mnist-75sp": 60, "graph-s
 
 
 def unstopped(dataset: str) -> Attempt:
-    return attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset])
+    """Patience has no effect here. It is fixed so that a change to the protocol's leaves the log valid."""
+    return attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset], patience=5)
 
 
 def stopped(curve: list[float], schedule: Schedule) -> list[float]:

@@ -8,6 +8,11 @@ from .board import Board, Column
 from .layout import Heading
 
 METRICS = {"accuracy": "accuracy", "roc_auc": "ROC-AUC"}
+_ABOUT = {
+    "dlg": "DLG's defaults had an extra budget: about 2 core-hours of comparisons on validation.",
+    "dlg-plus": "DLG+ is graphshift's own extension of DLG, and is not in the paper. "
+    "Its defaults had about 1 core-hour of comparisons on validation, beyond DLG's.",
+}
 
 
 def metric_name(board: Board, column: Column) -> str:
@@ -60,8 +65,7 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
         found.append("Data: " + "; ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
     if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
         found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
-    if any(row.method == "dlg-plus" for row in rows):
-        found.append("DLG+ is graphshift's own extension of DLG, and is not in the paper.")
+    found += [remark for method, remark in _ABOUT.items() if any(row.method == method for row in rows)]
     return [remark for remark in found if remark]
 
 

@@ -39,19 +39,21 @@ def literal_losses(method, train):
         return method.head(method.task.pool(nodes, graphs)).softmax(1)
 
     q_v, q_a = classify(h_v, method.mlp_v), classify(h_a, method.mlp_a)
+    target = q_v.detach() if method.config.stop_target else q_v
     support = [unit(h_a, size + label) for label in range(3)]
     l_d = l_c = 0
     for g in range(size):
         a, v = unit(h_a, g), unit(h_v, g)
         l_d += -2 * a @ support[y[g]] + ((2 * a @ v).exp() + sum((2 * a @ h_j).exp() for h_j in support)).log()
-        l_c += -q_v[g, y[g]].log() - sum(q_v[g, i] * q_a[g, i].log() for i in range(3))
+        l_c += -q_v[g, y[g]].log() - sum(target[g, i] * q_a[g, i].log() for i in range(3))
     return l_d / size, l_c / size
 
 
+@pytest.mark.parametrize("stop_target", [True, False])
 @pytest.mark.parametrize("classifier_input", ["raw", "feat"])
 @pytest.mark.parametrize("alpha", [0.0, 0.5, 1.0])
-def test_losses_and_gradients_follow_equations_9_to_12(make, fixed, train, batch, alpha, classifier_input):
-    method = fixed(alpha=alpha, classifier_input=classifier_input)
+def test_losses_and_gradients_follow_equations_9_to_12(make, fixed, train, batch, alpha, classifier_input, stop_target):
+    method = fixed(alpha=alpha, classifier_input=classifier_input, stop_target=stop_target)
     terms, (l_d, l_c) = method.loss(batch, 0), literal_losses(method, train)
     assert_close((terms["distribution"], terms["label"] + terms["consistency"]), (alpha * l_d, l_c))
     total = sum(terms.values())

@@ -180,3 +180,9 @@ def test_rationale_scores_stand_beside_chance(fake):
 def test_only_the_extension_is_labelled_as_one(fake, method):
     remarks = tables(fake.slots(fake.row(method), "molhiv", [70]))["table1"].remarks
     assert any("not in the paper" in remark for remark in remarks) == (method == "dlg-plus")
+
+
+@pytest.mark.parametrize("method", ["erm", "dlg", "dlg-plus"])
+def test_an_extra_budget_is_stated_for_the_rows_that_had_one(fake, method):
+    remarks = tables(fake.slots(fake.row(method), "molhiv", [70]))["table1"].remarks
+    assert any("core-hour" in remark for remark in remarks) == (method != "erm")
