@@ -81,7 +81,8 @@ def test_the_plain_path_trains_alike(make, train, batch, name, settings, task):
         ("gala", {"mode": "soft"}, "contrast", "generator scorer classifier"),
         ("dlg", {}, "distribution", "gnn_v gnn_a"),
         ("dlg", {}, "label", "gnn_v mlp_v classifier head"),
-        ("dlg", {}, "consistency", "gnn_v gnn_a mlp_v mlp_a classifier head"),
+        ("dlg", {}, "consistency", "gnn_a mlp_a classifier head"),
+        ("dlg", {"stop_target": False}, "consistency", "gnn_v gnn_a mlp_v mlp_a classifier head"),
     ],
 )
 def test_each_term_moves_the_parts_that_it_should_and_no_others(make, train, batch, name, settings, term, moved):
