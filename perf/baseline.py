@@ -197,7 +197,8 @@ class DLG(ERM):
         log_q_v = self.classify(graphs, self.mlp_v(nodes_v), nodes_v)
         log_q_a = self.classify(graphs, self.mlp_a(nodes_a), nodes_v)
         distribution = distribution_loss(h_a, h_v, h_support, labels)
-        return self.config.alpha * distribution + F.nll_loss(log_q_v, labels) + consistency_loss(log_q_v, log_q_a)
+        consistency = consistency_loss(log_q_v.detach() if self.config.stop_target else log_q_v, log_q_a)
+        return self.config.alpha * distribution + F.nll_loss(log_q_v, labels) + consistency
 
 
 MODELS = {"erm": ERM, "ciga": CIGA, "gala": GALA, "dir": DIR, "dlg": DLG}
