@@ -14,7 +14,8 @@ import numpy as np
 import torch
 
 from ..datasets import Dataset, GraphshiftError, Split, store
-from ..methods import ERM, Task
+from ..methods import Task
+from ..methods.catalog import USUAL_ASSISTANTS
 from ..methods.nn import tune_process
 from ..methods.settings import configure
 from ..methods.task import Architecture
@@ -25,7 +26,7 @@ from .messages import Job
 from .protocol import Schedule
 from .randomness import Stage, reseed
 from .records import Record, Value
-from .registry import describe_error
+from .registry import built_in_name, describe_error
 from .training import SCORING_BATCH, Storage, Watcher, train
 
 
@@ -89,8 +90,8 @@ def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any
     num_envs = 2 if envs is None else int(envs.max()) + 1
     task = Task(dataset.features, dataset.num_classes, architecture, has_envs=envs is not None, num_envs=num_envs)
     checkpoint, fits = out / folder.checkpoint_path(job.key), out / folder.fits_path(recipe, job.seed)
-    # ERM is the usual assistant, and a grid has trained it before any method asks.
-    storage = Storage(checkpoint, fits, job.checkpoint_seconds, job.ref.version, lend=cls is ERM)
+    lend = built_in_name(cls) in USUAL_ASSISTANTS
+    storage = Storage(checkpoint, fits, job.checkpoint_seconds, job.ref.version, lend=lend)
     config, splits = configure(cls.Config, job.values, recipe.method), (dataset.train, dataset.val)
     trained = train(
         cls,

@@ -44,6 +44,18 @@ def test_seeds_are_the_outer_loop_and_order_changes_no_score(grid, out, tmp_path
     assert results_of(out) == results_of(tmp_path / "other")
 
 
+def test_only_the_usual_assistant_leaves_its_run_for_others(grid, monkeypatch):
+    lends, train = {}, execution.train
+
+    def noting(cls, *rest, storage, **options):
+        lends[cls.__name__] = storage.lend
+        return train(cls, *rest, storage=storage, **options)
+
+    monkeypatch.setattr(execution, "train", noting)
+    grid("erm,irm", epochs=1)
+    assert lends == {"ERM": True, "IRM": False}
+
+
 def test_the_test_split_is_scored_once_by_a_run_and_never_by_a_trial(grid, monkeypatch):
     predicted, predict = [], Method.predict
     monkeypatch.setattr(Method, "predict", lambda self, *rest: predicted.append(rest[0]) or predict(self, *rest))
