@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_swa_multi_avg_fn
 
 from ..datasets import Batch, Graphs, Split
 from .base import Fit, Prediction, by_index
@@ -62,5 +62,5 @@ class DLGPlus(DLG):
             live = self.state_dict()
             means = {name: each for name, each in self.average.state_dict().items() if each.is_floating_point()}
             self.epoch, self.steps, self.pairs = epoch, 0, (list(means.values()), [live[name] for name in means])
+        get_swa_multi_avg_fn()(*self.pairs, self.steps)
         self.steps += 1
-        torch._foreach_lerp_(*self.pairs, 1 / self.steps)

@@ -5,6 +5,8 @@ from itertools import groupby
 from textwrap import fill
 from typing import Literal
 
+from ..phrases import counted
+
 Status = Literal["ok", "note", "skipped", "fault"]
 
 CLAIMS = {
@@ -57,5 +59,5 @@ class CheckResult:
                 if each.message
             ]
         count = len(self.faults)
-        lines.append(f"{self.method} has {count} fault{'s' * (count > 1)}." if count else f"{self.method} passes.")
+        lines.append(f"{self.method} has {counted(count, 'fault')}." if count else f"{self.method} passes.")
         return "\n".join(lines)
