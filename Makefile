@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup run test lint perf
+.PHONY: setup run table1 test lint perf
 
 setup: $(VENV)/.installed
 
@@ -14,6 +14,14 @@ $(VENV)/.installed: setup.cfg constraints.txt
 
 run: setup
 	$(BIN)/graphshift run --protocol quick --datasets tpg spmotif --offline
+
+# The extra rebuilds Graph-SST2, should one of its runs be lacking.
+$(VENV)/.sst2: $(VENV)/.installed
+	$(BIN)/pip install --constraint constraints.txt --editable '.[sst2]'
+	touch $@
+
+table1: $(VENV)/.sst2
+	$(BIN)/python results/table1.py $(ARGS)
 
 # mypy finds the three folders under their installed names through links.
 lint: setup

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -57,9 +57,7 @@ class Cell:
 
 def plan(request: Request, progress: bool) -> list[Cell]:
     """Every cell, by dataset and then by row. A dataset that can't be had gives cells with a reason and no recipe."""
-    refs = resolve_all(request.methods)
-    by_method = rows_of(refs, request.settings)
-    rows = [(ref, overrides) for ref in refs for overrides in by_method[ref.name]]
+    rows = _rows(request)
     cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
     choices = [[expand([name], cache) for name in entry.split("|")] for entry in entries]
     runs = len(rows) * sum(len(each[0]) for each in choices) * (request.seeds + (request.trials or 0))
@@ -75,8 +73,25 @@ def plan(request: Request, progress: bool) -> list[Cell]:
             if all(isinstance(each, Built) for each in found.values()):
                 break
         datasets |= found
-    cells = (_cell(request, *row, name, built) for name, built in datasets.items() for row in rows)
+    cells = (
+        replace(_cell(request, *row, name, built.data), built=built)
+        if isinstance(built, Built)
+        else _cell(request, *row, name, built)
+        for name, built in datasets.items()
+        for row in rows
+    )
     return list({(cell.expected.row.label, cell.expected.dataset): cell for cell in cells}.values())
+
+
+def expected_on(request: Request, data: Data) -> list[Expected]:
+    """What each row expects on a dataset that is known from a record, and needn't be at hand."""
+    return [_cell(request, *row, data.name, data).expected for row in _rows(request)]
+
+
+def _rows(request: Request) -> list[tuple[MethodRef, Overrides]]:
+    refs = resolve_all(request.methods)
+    by_method = rows_of(refs, request.settings)
+    return [(ref, overrides) for ref in refs for overrides in by_method[ref.name]]
 
 
 def _obtain(request: Request, name: str, progress: bool) -> Built | str:
@@ -94,7 +109,7 @@ def _obtain(request: Request, name: str, progress: bool) -> Built | str:
     )
 
 
-def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, built: Built | str) -> Cell:
+def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str) -> Cell:
     protocol, cls = request.protocol, ref.load()
     setup = protocol.setup(dataset)
     published = _protocol_values(ref, setup)
@@ -113,8 +128,8 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
     row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
     command = shlex.join(_command(request, ref, row, dataset))
     seeds = list(range(1, request.seeds + 1))
-    if isinstance(built, str):
-        return Cell(Expected(row, dataset, seeds, reason=built), ref, command)
+    if isinstance(data, str):
+        return Cell(Expected(row, dataset, seeds, reason=data), ref, command)
     trials = [
         Trial(plain(config), _stored(schedule, request.epochs))
         for config, schedule in zip(configs, schedules, strict=True)
@@ -127,10 +142,10 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
         settings=trials[0].settings,
         architecture=plain(setup.architecture),
         schedule=trials[0].schedule,
-        data=built.data,
+        data=data,
     )
     expected = Expected(row, dataset, seeds, recipe, trials=trials if request.trials else [])
-    return Cell(expected, ref, command, built, [each.settings for each in candidates])
+    return Cell(expected, ref, command, values=[each.settings for each in candidates])
 
 
 def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
