@@ -1,17 +1,27 @@
-"""Whether `laptop` stops too early: ERM's validation score under its schedule, and when trained on without stopping."""
+"""What `laptop`'s economies cost ERM on validation: at two widths, under its schedule and when trained on unstopped."""
 
 from attempts import Attempt, Log, arguments, attempt
+from msgspec.structs import replace
 from tabulate import tabulate
 
 from graphshift.benchmark.checkpoints import History
 from graphshift.benchmark.protocol import Schedule, load_protocol
 
 EPOCHS = {"ec50-assay": 100, "ki-standin-assay": 100, "mnist-75sp": 60, "graph-sst2": 15, "molhiv": 60}
+WIDTHS = {
+    "ec50-assay": (64, 32),
+    "ki-standin-assay": (64, 32),
+    "mnist-75sp": (32,),
+    "graph-sst2": (128, 64),
+    "molhiv": (64, 32),
+}
 
 
-def unstopped(dataset: str) -> Attempt:
+def unstopped(dataset: str, width: int) -> Attempt:
     """Patience has no effect here. It is fixed so that a change to the protocol's leaves the log valid."""
-    return attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset], patience=5)
+    run = attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset], patience=5)
+    networks = {part: run.architecture[part] | {"width": width} for part in ("generator", "classifier")}
+    return replace(run, architecture=run.architecture | networks)
 
 
 def stopped(curve: list[float], schedule: Schedule) -> list[float]:
@@ -24,13 +34,14 @@ def stopped(curve: list[float], schedule: Schedule) -> list[float]:
 
 def main() -> None:
     args, log = arguments(__doc__, list(EPOCHS)), Log("convergence")
-    log.complete(map(unstopped, args.datasets), args.workers)
+    runs = {(name, width): unstopped(name, width) for name in args.datasets for width in WIDTHS[name]}
+    log.complete(runs.values(), args.workers)
     rows = []
-    for name in args.datasets:
-        whole = log[unstopped(name)].curve
+    for (name, width), run in runs.items():
+        whole = log[run].curve
         part = stopped(whole, load_protocol("laptop").setup(name).schedule)
-        rows.append([name, len(part), max(part), len(whole), max(whole)])
-    headings = ["Dataset", "Stops after", "Best by then", "Trained on to", "Best by then"]
+        rows.append([name, width, len(part), max(part), len(whole), max(whole)])
+    headings = ["Dataset", "Width", "Stops after", "Best by then", "Trained on to", "Best by then"]
     print(tabulate(rows, headings, "github", floatfmt=".1f"), log.cost(), sep="\n\n")
 
 
