@@ -28,7 +28,7 @@ def test_a_variant_adds_to_its_family_and_a_protocol_to_the_one_it_extends():
     assert laptop.setup("ec50-size").architecture["generator"] == {
         "kind": "gin",
         "layers": 4,
-        "width": 64,
+        "width": 32,
         "dropout": 0.5,
     }
 
