@@ -2,6 +2,7 @@
 
 import errno
 import platform
+import re
 import time
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -138,15 +139,19 @@ def _dataset(where: str, fingerprint: str, subset: tuple[int, int, int] | None) 
     return replace(dataset, train=train, val=val, test=test)
 
 
+def _processor(cpuinfo: str) -> str:
+    """With its family and model, since a virtual machine may give one name to processors that round differently."""
+    found = re.search(r"cpu family\s*: (\d+)\nmodel\s*: (\d+)\nmodel name\s*: (.+)", cpuinfo)
+    return f"{found[3].strip()} (family {found[1]}, model {found[2]})" if found else platform.machine()
+
+
 @cache
 def _environment(device: str, threads: int) -> dict[str, Value]:
     cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return {
         "threads": threads,
         "device": device if device == "cpu" else torch.cuda.get_device_name(device),
-        "processor": next(models, platform.machine()),
+        "processor": _processor(cpuinfo.read_text() if cpuinfo.exists() else ""),
         "python": platform.python_version(),
         **{name: version(name) for name in ("graphshift", "torch", "dgl", "numpy", "numba")},
     }

@@ -1,4 +1,5 @@
 import csv
+import platform
 import shlex
 import shutil
 from collections import Counter
@@ -270,3 +271,9 @@ def test_a_dry_run_lists_what_is_lacking_and_writes_nothing(grid, out, monkeypat
 def test_an_object_in_place_of_a_name_is_refused(grid):
     with pytest.raises(GraphshiftError, match=r"give '\./file\.py'"):
         grid([Method])
+
+
+def test_records_tell_apart_processors_of_one_name():
+    cpuinfo = "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 17\nmodel name\t: AMD EPYC\nstepping\t: 1\n"
+    assert execution._processor(cpuinfo * 2) == "AMD EPYC (family 25, model 17)"
+    assert execution._processor("processor\t: 0\nBogoMIPS\t: 50.00\n") == platform.machine()
