@@ -21,10 +21,13 @@ def test_a_cell_trained_again_gives_its_recorded_scores(table1, real_data, tmp_p
     shipped = read_records(table1.SHIPPED)
     again = [slot.record for slot in status(tmp_path / "out")]
     assert [record.seed for record in again] == [1, 2, 3]
-    for new in again:
-        old = shipped[new.recipe.run_id(new.seed)]
-        # Other rounding grows from step to step, so that only the first epoch is alike on every machine.
+    pairs = [(new, shipped[new.recipe.run_id(new.seed)]) for new in again]
+    for new, old in pairs:
+        # Other rounding moves the first epoch's loss by tenths of a per cent, and grows from there. Seeds differ by 4%.
         assert new.curves["loss/risk"][0] == pytest.approx(old.curves["loss/risk"][0], rel=0.02)
-        same_libraries = all(new.environment[name] == old.environment[name] for name in LIBRARIES)
-        if same_libraries and new.environment["processor"].endswith(ZEN_3):
-            assert (new.val, new.test, new.curves) == (old.val, old.test, old.curves)
+
+    here, there = (record.environment for record in pairs[0])
+    if not here["processor"].endswith(ZEN_3) or any(here[name] != there[name] for name in LIBRARIES):
+        pytest.skip("the first epoch agrees; the final scores repeat only on a Zen 3 with the records' library builds")
+    for new, old in pairs:
+        assert (new.val, new.test, new.curves) == (old.val, old.test, old.curves)

@@ -1,0 +1,63 @@
+"""The shipped results are whole and current, and what the project says of them follows from their records.
+
+A user's own rows land in the same folder by default, and must not fail these tests.
+"""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from graphshift.benchmark import table
+from graphshift.benchmark.results import read_records
+
+ROOT = Path(__file__).parents[2]
+SHIPPED = ROOT / "results" / "laptop"
+
+
+def tables(folder):
+    paths = [folder / "runs.csv", *folder.glob("table1.*"), *folder.glob("tables/*")]
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def score_rows(path):
+    """A Markdown file's rows of scores, without bold or footnote marks."""
+    text = re.sub(r"\*\*| <sup>\w+</sup>", "", path.read_text(encoding="utf-8"))
+    return [line for line in text.splitlines() if line.startswith("| ") and "±" in line]
+
+
+@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation"], ids=["table1", "ablation"])
+def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
+    for part in {"records", "plans", "trials"} & {path.name for path in folder.iterdir()}:
+        shutil.copytree(folder / part, tmp_path / part)
+    table(tmp_path)
+    assert tables(tmp_path) == tables(folder)
+
+
+def test_no_run_is_lacking_or_outdated(table1):
+    assert [grid.lacking(SHIPPED) for grid in table1.GRIDS] == [[], [], []]
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="only git knows which files are shipped")
+def test_the_results_are_small_and_hold_no_weights():
+    listed = subprocess.check_output(["git", "-c", "safe.directory=*", "ls-files"], cwd=SHIPPED, text=True)
+    files = [SHIPPED / name for name in listed.splitlines()]
+    assert 0 < sum(path.stat().st_size for path in files) < 10_000_000
+    assert not [path for path in files if path.suffix == ".safetensors"]
+
+
+def test_the_readme_shows_the_measured_table():
+    shown, measured = score_rows(ROOT / "README.md"), score_rows(SHIPPED / "table1.md")
+    assert [row.count("±") for row in shown] == [7] * 8 + [3] * 3
+    assert [row for row in shown if not any(line.startswith(row) for line in measured)] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_stated_cost_is_that_of_the_records(table1, page):
+    records = read_records(SHIPPED)
+    cells = [cell for cells in table1.GRIDS[0].expected(records).values() for cell in cells]
+    seconds = [records[cell.recipe.run_id(seed)].seconds for cell in cells for seed in cell.seeds]
+    assert len(seconds) == 8 * 17 * 3
+    assert f"{sum(seconds) / 3600:.1f} core-hours" in (ROOT / page).read_text(encoding="utf-8")
