@@ -15,6 +15,7 @@ from ..datasets.store import map_files
 from ..methods.settings import configure
 from . import tuning
 from .estimates import Size
+from .identity import hashed_form
 from .overrides import OPTIMISER, Overrides, check_plain, rows_of, setting_names, with_values
 from .protocol import Schedule, Setup
 from .records import Data, Expected, Recipe, Row, Trial, plain
@@ -131,7 +132,7 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
     if isinstance(data, str):
         return Cell(Expected(row, dataset, seeds, reason=data), ref, command)
     trials = [
-        Trial(plain(config), _stored(schedule, request.epochs))
+        Trial(hashed_form(config), _stored(schedule, request.epochs))
         for config, schedule in zip(configs, schedules, strict=True)
     ]
     recipe = Recipe(
@@ -159,7 +160,7 @@ def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
 
 def _stored(schedule: Schedule, cap: int | None) -> dict[str, Any]:
     """The cap stands apart from `epochs`, since it also limits a `fit` that asks for more than the schedule has."""
-    return plain(schedule) | ({"epochs": min(schedule.epochs, cap), "cap": cap} if cap else {})
+    return hashed_form(schedule) | ({"epochs": min(schedule.epochs, cap), "cap": cap} if cap else {})
 
 
 def _command(request: Request, ref: MethodRef, row: Row, dataset: str) -> Iterator[str]:

@@ -50,7 +50,7 @@ class Row(Struct, frozen=True):
         return " ".join([self.method, *values])
 
 
-class Data(Struct, frozen=True):
+class Data(Struct, frozen=True, omit_defaults=True):
     """The dataset that a run used."""
 
     name: str
@@ -60,8 +60,8 @@ class Data(Struct, frozen=True):
     metric: str
 
 
-class Recipe(Struct, frozen=True):
-    """All that decides a run's result, except its seed."""
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    """All that decides a run's result, except its seed. A new field needs a default, which stays out of the id."""
 
     protocol: str
     protocol_version: int

@@ -1,6 +1,6 @@
 """Graph invariant learning assistant (Chen et al. 2023), as in its released code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
@@ -40,19 +40,23 @@ class GALA(TwoStageAssistant):
         warmup: int = 0
         """Epochs of cross-entropy alone."""
         contrast: Representation = "rep"
+        assistant_epochs: int | None = field(default=None, kw_only=True)
+        """How long the assistant trains. None follows the schedule, as the released code does."""
 
         def __post_init__(self) -> None:
             super().__post_init__()
             require(min(self.alpha, self.upsample, self.warmup) >= 0, "alpha, upsample and warmup can't be negative")
             require(self.clusters >= 1, "clusters must be 1 or more")
+            require(self.assistant_epochs is None or self.assistant_epochs >= 1, "assistant_epochs must be 1 or more")
 
     def prepare(self, train: Split, fit: Fit) -> Split:
         config = self.config
         assistant: Method
         if config.assistant == "plain":
-            assistant = fit(ERM, ERM.Config(), keep=config.keep)
+            assistant = fit(ERM, ERM.Config(), config.assistant_epochs, config.keep)
         else:
-            assistant = fit(TwoStageAssistant, TwoStageAssistant.Config(config.mode, config.ratio), keep=config.keep)
+            settings = TwoStageAssistant.Config(config.mode, config.ratio)
+            assistant = fit(TwoStageAssistant, settings, config.assistant_epochs, config.keep)
         logits, embedding, *_ = assistant.predict(train)
         assert embedding is not None
         guesses = logits.argmax(1)

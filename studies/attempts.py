@@ -15,8 +15,9 @@ from msgspec import Struct
 from tabulate import tabulate
 
 from graphshift.benchmark.evaluation import Diverged
+from graphshift.benchmark.identity import hashed_form
 from graphshift.benchmark.protocol import Schedule, load_protocol
-from graphshift.benchmark.records import digest, plain
+from graphshift.benchmark.records import digest
 from graphshift.benchmark.training import train
 from graphshift.datasets import Split, load
 from graphshift.methods import Task
@@ -41,7 +42,7 @@ class Attempt(Struct, frozen=True, dict=True):
 
     @cached_property
     def key(self) -> str:
-        return digest(self)
+        return digest(msgspec.structs.asdict(self) | {"schedule": hashed_form(self.schedule)})
 
 
 class Outcome(Struct, frozen=True):
@@ -59,7 +60,7 @@ class Outcome(Struct, frozen=True):
 def attempt(dataset: str, method: str, seed: int, settings: dict[str, Any], **schedule: Any) -> Attempt:
     """A run under `laptop`, with these settings and values of the schedule in place of the protocol's."""
     setup, cls = load_protocol("laptop").setup(dataset), built_in(method)
-    config = plain(cls.Config(**setup.settings(method) | settings))
+    config = hashed_form(cls.Config(**setup.settings(method) | settings))
     changed = msgspec.structs.replace(setup.schedule, **schedule)
     return Attempt(dataset, method, cls.version, seed, config, changed, setup.architecture)
 

@@ -1,52 +1,72 @@
-"""The baselines' unpublished settings: three values for each method, tried once on one variant of each family."""
+"""The baselines' unpublished settings: a few values for each method, tried with one seed on short runs."""
 
-from attempts import Attempt, Log, arguments, attempt
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from attempts import Attempt, Log, arguments, attempt, label
 from tabulate import tabulate
 
-# About a third of a run of the grid.
+# By the variant that chooses for its family. Each is about a third of a run of the grid.
 EPOCHS = {"tpg-0.8-0.9": 40, "spmotif-0.9": 10, "ec50-assay": 12, "mnist-75sp": 5, "graph-sst2": 2, "molhiv": 5}
-# Spread over the ranges that the methods' papers search.
-CANDIDATES: dict[str, tuple[str, tuple[float, ...]]] = {
-    "irm": ("weight", (0.1, 1.0, 10.0)),
-    "vrex": ("weight", (0.1, 1.0, 10.0)),
-    "dir": ("alpha", (1e-4, 1e-2, 1.0)),
-    "gil": ("weight", (1e-5, 1e-3, 1e-1)),
-    "ciga": ("alpha", (0.5, 4.0, 32.0)),
-    "gala": ("alpha", (0.5, 4.0, 32.0)),
-    "jtt": ("upsample", (2, 4, 6)),
-    "logit-correction": ("weight", (0.5, 1.0, 1.5)),
-}
-# The others have a published value or, for the two controls, aren't run.
-ONLY_ON = {
-    "dir": ("ec50-assay",),
-    "gala": ("spmotif-0.9", "mnist-75sp", "molhiv"),
-    "jtt": ("tpg-0.8-0.9", "spmotif-0.9", "ec50-assay"),
-    "logit-correction": ("tpg-0.8-0.9", "spmotif-0.9", "ec50-assay"),
-}
+TPG, SPMOTIF, EC50, MNIST, SST2, MOLHIV = EPOCHS
+MODES = ("hard", "soft")
 
 
-def candidates(method: str, dataset: str) -> dict[float, Attempt]:
-    setting, values = CANDIDATES[method]
-    if dataset not in ONLY_ON.get(method, EPOCHS):
-        return {}
-    return {value: attempt(dataset, method, 1, {setting: value}, epochs=EPOCHS[dataset]) for value in values}
+@dataclass(frozen=True)
+class GridSearch:
+    """Every combination of `values`, scored by its mean over `datasets`, which are variants of one family."""
+
+    method: str
+    datasets: tuple[str, ...]
+    values: dict[str, tuple[Any, ...]]
+
+    @property
+    def candidates(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.values, each, strict=True)) for each in product(*self.values.values())]
+
+    def runs(self, settings: dict[str, Any]) -> list[Attempt]:
+        return [attempt(name, self.method, 1, settings, epochs=EPOCHS[self.datasets[0]]) for name in self.datasets]
+
+    def winner(self, log: Log) -> dict[str, Any]:
+        """The candidate with the best validation score, and the first among equals."""
+        return max(self.candidates, key=lambda settings: log.mean(self.runs(settings)))
 
 
-def winner(log: Log, tried: dict[float, Attempt]) -> float:
-    """The value with the best validation score, and the smallest among equals."""
-    return max(tried, key=lambda value: log[tried[value]].val)
+def on_each(method: str, datasets: list[str], **values: tuple[Any, ...]) -> list[GridSearch]:
+    return [GridSearch(method, (name,), values) for name in datasets]
+
+
+# A search with more than three candidates gets a second variant, so that its winner is less often luck.
+TWO_TPG, TWO_EC50 = (TPG, "tpg-0.8-0.7"), (EC50, "ec50-scaffold")
+DIR_ALPHAS, GIL_WEIGHTS = (1e-6, 1e-4, 1e-2), (1e-5, 1e-3, 1e-1)
+SEARCHES = [
+    GridSearch("gala", TWO_TPG, {"assistant_epochs": (1, 3, 10, None)}),
+    *(GridSearch("dir", two, {"mode": MODES, "alpha": DIR_ALPHAS}) for two in (TWO_TPG, TWO_EC50)),
+    *(GridSearch("gil", two, {"mode": MODES, "weight": GIL_WEIGHTS}) for two in (TWO_TPG, TWO_EC50)),
+    *on_each("dir", [SPMOTIF], alpha=DIR_ALPHAS),
+    *on_each("gil", [SPMOTIF, MNIST, SST2, MOLHIV], weight=GIL_WEIGHTS),
+    *on_each("irm", list(EPOCHS), weight=(0.1, 1.0, 10.0)),
+    *on_each("vrex", list(EPOCHS), weight=(0.1, 1.0, 10.0)),
+    *on_each("ciga", list(EPOCHS), alpha=(0.5, 4.0, 32.0)),
+    *on_each("gala", [SPMOTIF, MNIST, MOLHIV], alpha=(0.5, 4.0, 32.0)),
+    *on_each("jtt", [TPG, SPMOTIF, EC50], upsample=(2, 4, 6)),
+    *on_each("logit-correction", [TPG, SPMOTIF, EC50], weight=(0.5, 1.0, 1.5)),
+]
 
 
 def main() -> None:
     args, log = arguments(__doc__, list(EPOCHS)), Log("baseline-settings")
-    tried = {(method, name): candidates(method, name) for name in args.datasets for method in CANDIDATES}
-    log.complete((each for cell in tried.values() for each in cell.values()), args.workers)
-    rows = []
-    for (method, name), cell in tried.items():
-        if cell:
-            scores = [f"{value:g}: {log[each].val:.1f}" for value, each in cell.items()]
-            rows.append([method, name, CANDIDATES[method][0], *scores, f"{winner(log, cell):g}"])
-    print(tabulate(rows, ["Method", "Dataset", "Setting", "", "", "", "Chosen"], "github"), log.cost(), sep="\n\n")
+    searches = [search for search in SEARCHES if search.datasets[0] in args.datasets]
+    log.complete((run for search in searches for each in search.candidates for run in search.runs(each)), args.workers)
+    rows = [
+        [search.method, ", ".join(search.datasets), label(each), log.mean(search.runs(each)), "chosen" * chosen]
+        for search in searches
+        for each in search.candidates
+        for chosen in [each == search.winner(log)]
+    ]
+    headers = ["Method", "Datasets", "Settings", "Validation", ""]
+    print(tabulate(rows, headers, "github", floatfmt=".1f"), log.cost(), sep="\n\n")
 
 
 if __name__ == "__main__":
