@@ -40,6 +40,8 @@ class Dataset:
     fingerprint: str
     featuriser: Literal["ogb", "drugood"] | None = None
     """How a SMILES string becomes a graph of this dataset, if it holds molecules."""
+    digest: str = ""
+    """A hash of the stored arrays, which tells apart two rebuilds under one fingerprint. Empty until it is stored."""
 
     @property
     def num_classes(self) -> int:

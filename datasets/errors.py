@@ -8,6 +8,10 @@ class GraphshiftError(Exception):
     """Bad input or a missing file. The message names the cause and, where there is one, the remedy."""
 
 
+class CannotWrite(GraphshiftError):
+    """The cache can't be written. No other source or dataset would fare better, so a command stops."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> GraphshiftError:
     """The error for a name that isn't among `known`, with the nearest one suggested."""
     by_lower = {option.lower(): option for option in known}

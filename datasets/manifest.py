@@ -40,6 +40,12 @@ class Manifest(msgspec.Struct, frozen=True):
     files: dict[str, str]
     """The checksum of each other file in the folder."""
 
+    @property
+    def digest(self) -> str:
+        """A hash of the arrays' checksums. It isn't stored, and needs no look at the arrays."""
+        arrays = sorted(item for item in self.files.items() if item[0].endswith(".npy"))
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(arrays))
+
 
 class _Envelope(msgspec.Struct):
     format: int

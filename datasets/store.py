@@ -19,7 +19,7 @@ from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
 from .packed import Packed
 from .split import Split
 
-_FACTS = tuple(field.name for field in fields(Dataset) if field.name not in SPLITS)
+_FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*SPLITS, "digest"))
 _PACKED = tuple(field.name for field in fields(Packed))
 _ROWS_AT_ONCE = 1 << 14
 
@@ -66,7 +66,7 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
             smiles = msgspec.json.decode((folder / file).read_bytes(), type=list[str])
         labels, envs = arrays.pop("labels"), arrays.pop("envs", None)
         splits[part] = Split(Packed(**arrays), labels, envs, smiles)
-    return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS})
+    return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
 
 
 def fingerprint(train: Split, val: Split, test: Split) -> str:

@@ -40,6 +40,19 @@ def test_format_1_opens(folder, written_again):
     assert [path.name for path in folder.parent.iterdir()] == ["stored"]
 
 
+def test_the_digest_follows_the_arrays_alone(folder):
+    dataset = store.read(folder)
+    assert dataset.digest == "549292def0efeeb0"
+    store.write(replace(dataset, name="renamed", source="elsewhere"), folder)
+    assert store.read(folder).digest == dataset.digest
+    assert "digest" not in (folder / "dataset.json").read_text()
+    test = dataset.test
+    other = Split(replace(test.packed, edge_weight=test.packed.edge_weight * 2), test.labels, test.envs, test.smiles)
+    store.write(replace(dataset, test=other), folder)
+    rebuilt = store.read(folder)
+    assert rebuilt.fingerprint == dataset.fingerprint and rebuilt.digest != dataset.digest
+
+
 def test_views_and_edgeless_splits_are_stored_as_they_stand(folder, tmp_path):
     dataset = store.read(folder)
     store.write(replace(dataset, train=dataset.train.resample([1, 1, 1])), tmp_path / "view")
