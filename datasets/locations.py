@@ -24,8 +24,8 @@ class Locations:
         cls, data: str | Path | None = None, cache: str | Path | None = None, offline: bool | None = None
     ) -> "Locations":
         """Take what isn't given from GRAPHSHIFT_DATA, GRAPHSHIFT_CACHE and GRAPHSHIFT_OFFLINE, or else the defaults."""
-        cache = _folder("cache", cache or os.environ.get("GRAPHSHIFT_CACHE") or user_data_path("graphshift", False))
-        data = _folder("data", data or os.environ.get("GRAPHSHIFT_DATA") or cache / "raw")
+        cache = _folder("cache", cache or variable("GRAPHSHIFT_CACHE") or user_data_path("graphshift", False))
+        data = _folder("data", data or variable("GRAPHSHIFT_DATA") or cache / "raw")
         if offline is None:
             value = os.environ.get("GRAPHSHIFT_OFFLINE", "")
             if (offline := _SWITCH.get(value.strip().lower())) is None:
@@ -45,8 +45,16 @@ class Locations:
         return self.cache / "imported"
 
 
+def variable(name: str) -> str | None:
+    """An environment variable's value. One that is empty or blank counts as unset."""
+    value = os.environ.get(name, "")
+    return value if value.strip() else None
+
+
 def expanded(path: str | Path) -> Path:
     """A path as typed. Python, and a shell given `--out=~/results`, leave its tilde alone."""
+    if not str(path).strip():
+        raise GraphshiftError("A path is empty. Give a file or a folder, or '.' for the working folder.")
     try:
         return Path(path).expanduser()
     except RuntimeError:

@@ -3,15 +3,17 @@
 import shlex
 import warnings
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
+from ...datasets.locations import expanded
 from ..tables.escaping import plain_text
 from .options import add_locations
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a CSV or TSV table, gzipped or not, or a file from dgl.save_graphs")
+    add(
+        "file", type=expanded, metavar="FILE", help="a CSV or TSV table, gzipped or not, or a file from dgl.save_graphs"
+    )
     add("--name", required=True, help="what `run --datasets` will call it")
     add("--label", metavar="COLUMN", help="the column to predict (default: one named 'label')")
     add("--shift", help="scaffold, size, column:NAME or random; optional if the file has a split column")
