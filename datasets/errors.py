@@ -9,7 +9,7 @@ class GraphshiftError(Exception):
 
 
 class CannotWrite(GraphshiftError):
-    """The cache can't be written. No other source or dataset would fare better, so a command stops."""
+    """The cache or the results folder can't be written. Other datasets would fail too, so a command stops."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> GraphshiftError:

@@ -41,6 +41,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     return {
         "name": dataset.name,
         "fingerprint": dataset.fingerprint,
+        "digest": dataset.digest,
         "provenance": dataset.provenance,
         "source": dataset.source,
         "metric": dataset.metric,

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from . import raw
 from .catalog import FAMILY_OF
 from .dataset import Dataset
-from .errors import GraphshiftError
+from .errors import CannotWrite, GraphshiftError
 from .locations import Locations
-from .locks import alone
 from .manifest import DamagedDataset, Manifest, verify
 from .names import one_dataset
 from .recipe import Job
 from .survey import Option, preferred, survey
+from .writing import locked
 
 
 def load(
@@ -33,7 +33,8 @@ def load(
     """A built-in or imported dataset, built first if the cache lacks it.
 
     `data`, `cache` and `offline` default to GRAPHSHIFT_DATA, GRAPHSHIFT_CACHE and GRAPHSHIFT_OFFLINE. `sources` names
-    the provenances that will do, in order of preference; with none, the most official one at hand is taken.
+    the provenances that will do, in order of preference; with none, the most official one at hand is taken. If a
+    source fails and another is used, the reason is printed on standard error, even without `progress`.
     """
     from .store import map_files
 
@@ -59,8 +60,11 @@ def _obtain(name: str, locations: Locations, sources: Sequence[str], progress: b
             return _built_in(name, locations, sources, progress)
         return _imported(locations.imported / name)
     except OSError as error:
-        where = error.filename or locations.cache
-        raise GraphshiftError(f"Can't prepare {name}: {error.strerror or error} ({where}).") from error
+        where = Path(str(error.filename or locations.cache))
+        # A cache that can't even be entered fails here, before anything is written.
+        in_cache = error.filename and any(map(where.is_relative_to, (locations.built, locations.downloads)))
+        kind = CannotWrite if in_cache else GraphshiftError
+        raise kind(f"Can't prepare {name}: {error.strerror or error} ({where}).") from error
 
 
 def _imported(folder: Path) -> tuple[Path, Manifest]:
@@ -77,11 +81,16 @@ def _built_in(name: str, locations: Locations, sources: Sequence[str], progress:
     options = survey(name, locations)
     wanted = preferred(options, sources)
     problems = []
-    for option in wanted:
+    for at, option in enumerate(wanted):
         try:
-            return _serve(option, locations, progress)
+            option, manifest = _reach(option, locations, progress)
         except _Unavailable as error:
             problems.append(f"{option.label}: {error}")
+            continue
+        # A source whose file has changed comes late in the order, so it may not have been tried.
+        problems += [f"{other.label}: {other.problem}" for other in wanted[at + 1 :] if other.blocked]
+        _say(bool(problems), "\n  ".join([f"{name}: using {option.label}, because another source failed.", *problems]))
+        return (option.folder, manifest) if option.folder and manifest else _build(option, locations, progress)
     if not wanted:
         problems.append(f"It has no source that is {' or '.join(sources)}.")
     for option in options:
@@ -94,28 +103,26 @@ class _Unavailable(GraphshiftError):
     """This source can't be had, though another may be. Files that are at hand but unreadable are a plain error."""
 
 
-def _serve(option: Option, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
+def _reach(option: Option, locations: Locations, progress: bool) -> tuple[Option, Manifest | None]:
+    """The option with the manifest of its sound build or, without one, with its raw files at hand."""
     damage = ""
     if option.folder is not None and option.folder.exists():
         try:
             manifest = verify(option.folder)
         except DamagedDataset as error:
-            damage = f"{error} "
-            _say(progress, str(error))
+            damage = str(error)
+            _say(progress, damage)
         else:
             # Should the raw files go, the build that was used last is the one to serve. A cache may be read-only.
             with suppress(OSError):
                 os.utime(option.folder)
-            return option.folder, manifest
+            return option, manifest
     if option.files is None:
-        try:
-            option = _download(option, locations, progress)
-        except GraphshiftError as error:
-            raise _Unavailable(f"{damage}{error}") from error
-    return _build(option, locations, progress)
+        option = _download(option, locations, progress, damage)
+    return option, None
 
 
-def _download(option: Option, locations: Locations, progress: bool) -> Option:
+def _download(option: Option, locations: Locations, progress: bool, damage: str) -> Option:
     from .downloads import fetch
 
     recipe = option.recipe
@@ -124,9 +131,11 @@ def _download(option: Option, locations: Locations, progress: bool) -> Option:
         _say(progress and not locations.offline, f"{option.name}: downloading ({recipe.source})")
         try:
             return option.with_files(fetch(recipe, locations, progress), locations)
+        except CannotWrite:
+            raise
         except GraphshiftError as error:
             why = str(error)
-    raise GraphshiftError(" ".join(filter(None, (option.problem, why, raw.advice(recipe, locations)))))
+    raise _Unavailable(" ".join(filter(None, (damage, option.problem, why, raw.advice(recipe, locations)))))
 
 
 def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
@@ -134,7 +143,7 @@ def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, 
 
     name, recipe, folder = option.name, option.recipe, option.folder
     assert folder is not None and option.files is not None
-    with alone(folder, progress):
+    with locked(folder, progress):
         try:
             return folder, verify(folder)
         except DamagedDataset:

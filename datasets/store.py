@@ -14,10 +14,10 @@ import msgspec
 import numpy as np
 
 from .dataset import SPLITS, Dataset
-from .errors import GraphshiftError
 from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
 from .packed import Packed
 from .split import Split
+from .writing import writing
 
 _FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*SPLITS, "digest"))
 _PACKED = tuple(field.name for field in fields(Packed))
@@ -28,22 +28,21 @@ def write(dataset: Dataset, folder: str | Path) -> None:
     """Store the dataset in place of whatever the folder holds. A failure leaves the folder as it was."""
     folder = Path(folder)
     draft, old = (folder.with_name(f".{folder.name}.{uuid4().hex}.{role}") for role in ("draft", "old"))
-    try:
-        draft.mkdir(parents=True)
-        _write_files(dataset, draft)
-        if folder.exists():
-            folder.rename(old)
+    with writing(folder):
         try:
-            draft.rename(folder)
-        except BaseException:
-            if old.exists():
-                old.rename(folder)
-            raise
-        shutil.rmtree(old, ignore_errors=True)
-    except OSError as error:
-        raise GraphshiftError(f"Can't store {dataset.name} in {folder}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            _write_files(dataset, draft)
+            if folder.exists():
+                folder.rename(old)
+            try:
+                draft.rename(folder)
+            except BaseException:
+                if old.exists():
+                    old.rename(folder)
+                raise
+            shutil.rmtree(old, ignore_errors=True)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def read(folder: str | Path) -> Dataset:

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from ...datasets.errors import GraphshiftError
+from ...datasets.errors import CannotWrite, GraphshiftError
 from ...datasets.names import expand, one_dataset
 from ..protocol import Protocol, load_protocol
 from . import data_import
@@ -92,6 +92,8 @@ def _prepare_one(name: str, protocol: Protocol | None, args: Namespace) -> bool:
     sources = protocol.setup(name).sources if protocol else ()
     try:
         built = read_manifest(locate(name, args.data, args.cache, args.offline, sources, progress=True))
+    except CannotWrite:
+        raise
     except GraphshiftError as error:
         print(error, file=sys.stderr)
         return False
@@ -115,7 +117,8 @@ def _info(args: Namespace) -> int:
 
 def _print_facts(facts: dict[str, Any]) -> None:
     print(f"{facts['name']}: {facts['provenance']} ({facts['source']})")
-    print(f"fingerprint {facts['fingerprint']}, scored by {'ROC-AUC' if facts['metric'] == 'roc_auc' else 'accuracy'}")
+    metric = "ROC-AUC" if facts["metric"] == "roc_auc" else "accuracy"
+    print(f"fingerprint {facts['fingerprint']}, digest {facts['digest']}, scored by {metric}")
     print(f"{facts['node_features']} node features, {facts['edge_features']} edge features\n")
     splits = facts["splits"].values()
     rows = [("graphs", *(f"{size:,}" for size in facts["sizes"].values()))]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from tabulate import tabulate
 
 from .. import store
@@ -17,6 +16,7 @@ from ..locations import Locations
 from ..manifest import verify
 from ..names import imported_names
 from ..split import Split
+from ..writing import locked, writing
 from .dealing import LEFT_OUT, Deal
 from .source import Source
 
@@ -119,18 +119,14 @@ def save(dataset: Dataset, source: Source, folder: Path, replace: bool) -> Impor
     left_out = dict(sorted(source.left_out.items()))
     summary = _summary(dataset, source, left_out, folder / REPORT)
     every = "".join(f"{source.unit} {place}: {reason}\n" for place, reason in left_out.items())
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_name(f".{folder.name.lower()}.lock")):
-            if folder.exists() and not replace and not _holds(folder, dataset):
-                raise GraphshiftError(
-                    f"A different dataset is already imported as '{dataset.name}'. Choose another --name, or pass "
-                    "--replace to discard it."
-                )
-            store.write(dataset, folder)
-            (folder / REPORT).write_text(f"{summary}\n\n{every}", encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise GraphshiftError(f"Can't store {dataset.name} in {folder}: {error.strerror or error}.") from None
+    with locked(folder.with_name(folder.name.lower()), progress=False), writing(folder):
+        if folder.exists() and not replace and not _holds(folder, dataset):
+            raise GraphshiftError(
+                f"A different dataset is already imported as '{dataset.name}'. Choose another --name, or pass "
+                "--replace to discard it."
+            )
+        store.write(dataset, folder)
+        (folder / REPORT).write_text(f"{summary}\n\n{every}", encoding="utf-8", errors="backslashreplace")
     return Imported(store.read(folder), left_out, summary)
 
 

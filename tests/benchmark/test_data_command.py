@@ -53,6 +53,18 @@ def test_prepare_goes_on_past_what_cannot_be_had(command):
     assert "hiv.zip" in err and "Not prepared: molhiv." in err
 
 
+def test_prepare_stops_at_a_cache_that_cannot_be_written(command, tmp_path):
+    (tmp_path / "built").touch()
+    status, out, err = command("prepare", "tpg")
+    assert (status, out, err.count("Can't write to")) == (1, "", 1)
+
+
+@pytest.mark.parametrize("words", [("list", "--data", ""), ("import", "", "--name", "mine")])
+def test_an_empty_path_is_refused(command, words):
+    status, _, err = command(*words)
+    assert status == 1 and "path is empty" in err
+
+
 def test_prepare_checks_every_name_first(command):
     status, out, err = command("prepare", "tpg", "molhv")
     assert (status, out) == (1, "") and "Did you mean 'molhiv'" in err
@@ -75,7 +87,8 @@ def test_a_protocol_pins_the_source(command, tmp_path):
 
 def test_info_gives_json_alone_on_stdout(command, tmp_path):
     facts = json.loads(command("info", "tpg-0.8-0.9", "--json")[1])
-    assert facts["fingerprint"] == load("tpg-0.8-0.9", cache=tmp_path).fingerprint
+    dataset = load("tpg-0.8-0.9", cache=tmp_path)
+    assert (facts["fingerprint"], facts["digest"]) == (dataset.fingerprint, dataset.digest)
     assert (facts["provenance"], facts["sizes"]) == ("rebuilt", {"train": 6, "val": 6, "test": 6})
 
 

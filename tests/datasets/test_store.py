@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from graphshift.datasets import Features, GraphshiftError, Split, motifs, store
+from graphshift.datasets.errors import CannotWrite
 from graphshift.datasets.manifest import DamagedDataset
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
@@ -91,7 +92,7 @@ def test_a_full_disk_leaves_the_old_dataset(folder, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(np, "save", full)
-    with pytest.raises(GraphshiftError, match="No space left"):
+    with pytest.raises(CannotWrite, match="No space left"):
         store.write(motifs.toy(1), folder)
     assert store.read(folder).name == "format-1"
     assert [path.name for path in folder.parent.iterdir()] == ["stored"]
