@@ -1,29 +1,40 @@
+import errno
 import hashlib
 import io
 import shutil
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import pytest
 
 from graphshift.datasets import GraphshiftError, downloads, load
+from graphshift.datasets.errors import CannotWrite
 
 FILE = "lbap_core_ec50_assay.json"
 
 
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.requests.append(self.path[1:])
-        body = self.server.files.get(self.path[1:])
-        if body is None:
-            self.send_error(404)
+        server, asked = self.server, self.headers.get("Range")
+        start = int(asked.removeprefix("bytes=").rstrip("-")) if asked else 0
+        server.requests.append(self.path[1:])
+        server.starts.append(start)
+        body = server.files.get(self.path[1:])
+        # A fault is an HTTP status, "silent", or a slice of the answer that is all that gets sent.
+        fault = server.faults.pop(0) if server.faults else slice(None)
+        start *= server.resumes
+        if fault == "silent":
             return
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
+        if body is None or isinstance(fault, int) or start >= len(body):
+            self.send_error(404 if body is None else fault if isinstance(fault, int) else 416)
+            return
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(body) - start))
         self.end_headers()
-        self.wfile.write(body[: len(body) // 2] if self.server.cut_off else body)
+        self.wfile.write(body[start:][fault])
 
     def log_message(self, *args):
         pass
@@ -33,8 +44,11 @@ class Publisher(BaseHTTPRequestHandler):
 def server(change_recipes, monkeypatch):
     """A publisher on loopback, to which every recipe's downloads are redirected."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads, "RETRY", downloads.RETRY.new(backoff_factor=0))
+    monkeypatch.setattr(downloads, "CHUNK_BYTES", 10)
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as server:
-        server.files, server.requests, server.cut_off, server.checksums = {}, [], False, {}
+        server.files, server.requests, server.checksums = {}, [], {}
+        server.starts, server.faults, server.resumes = [], [], True
 
         def local(download):
             url = f"http://127.0.0.1:{server.server_port}/{download.file}"
@@ -105,7 +119,6 @@ def test_one_archive_serves_its_siblings_and_only_wanted_files_leave_it(server, 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("cut off", "was cut off"),
         ("short archive", "isn't a whole zip"),
         ("other content", "wrong checksum"),
         ("web page", "web page.*browser"),
@@ -119,7 +132,6 @@ def test_a_failed_download_keeps_nothing_and_says_what_to_do(
 ):
     content = release("drugood-chembl30")
     whole = zipped({FILE: content})
-    server.cut_off = fault == "cut off"
     server.files["drugood_all.zip"] = {
         "short archive": whole[:-30],
         "other content": zipped({FILE: content + b" "}),
@@ -134,14 +146,73 @@ def test_a_failed_download_keeps_nothing_and_says_what_to_do(
             load("ec50-assay", **places, offline=False, sources=["official"])
     assert f"put {FILE} in {places['data'] / 'DrugOOD'}" in str(caught.value)
     assert kept(locations) == []
-    server.files["drugood_all.zip"], server.cut_off = whole, False
+    server.files["drugood_all.zip"] = whole
     assert load("ec50-assay", **places, offline=False, sources=["official"]).provenance == "official"
 
 
-def test_the_next_source_stands_in_for_one_that_cannot_be_had(server, release, places):
+def test_the_next_source_stands_in_for_one_that_cannot_be_had(server, release, places, capsys):
     server.files[FILE] = release("drugood-chembl29")
     assert load("ec50-assay", **places, offline=False, sources=["official", "another release"]).source == "ChEMBL 29"
     assert server.requests == ["drugood_all.zip", FILE]
+    using, why = capsys.readouterr().err.splitlines()
+    assert "using another release (ChEMBL 29)" in using and "official (ChEMBL 30)" in why and "failed: 404" in why
+
+
+@pytest.mark.parametrize(
+    ("faults", "resumes", "starts"),
+    [
+        ([503, "silent", 429], True, [0, 0, 0, 0]),
+        ([slice(100)] * 5, True, [0, 100, 200, 300, 400, 500]),
+        ([slice(100), 503], True, [0, 100, 100]),
+        ([slice(100)], False, [0, 100]),
+    ],
+)
+def test_a_download_retries_and_resumes(server, release, places, faults, resumes, starts):
+    server.files[FILE], server.faults, server.resumes = release("drugood-chembl29"), list(faults), resumes
+    assert load("ec50-assay", **places, offline=False).source == "ChEMBL 29"
+    assert server.starts == starts
+
+
+@pytest.mark.parametrize(
+    ("fault", "tries", "cause"),
+    [(503, 5, "503"), (403, 1, "403"), ("silent", 5, "doesn't answer"), (slice(100), 4, "cut off")],
+)
+def test_retries_end(server, release, places, fault, tries, cause):
+    server.files[FILE], server.faults, server.resumes = release("drugood-chembl29"), [fault] * 9, False
+    with pytest.raises(GraphshiftError, match=cause):
+        load("ec50-assay", **places, offline=False, sources=["another release"])
+    assert len(server.requests) == tries
+
+
+@pytest.mark.parametrize(
+    ("earlier", "starts"),
+    [(None, [100]), (b"x" * 200, [100, 0]), (b"x" * 9000, [8000, 0])],
+    ids=["same", "new", "long"],
+)
+def test_the_next_command_resumes_unless_the_file_has_changed(server, release, places, locations, earlier, starts):
+    content = release("drugood-chembl29")
+    server.files[FILE], server.faults = earlier or content, [slice(starts[0]), 403]
+    with pytest.raises(GraphshiftError, match="403"):
+        load("ec50-assay", **places, offline=False, sources=["another release"])
+    server.files[FILE], server.starts = content, []
+    assert load("ec50-assay", **places, offline=False).source == "ChEMBL 29"
+    assert (server.starts, kept(locations)) == (starts, [FILE])
+
+
+@pytest.mark.parametrize("full_at", [".drugood_all.zip.part", FILE])
+def test_a_full_disk_is_no_reason_to_try_another_source(server, release, places, monkeypatch, full_at):
+    server.files = {"drugood_all.zip": zipped({FILE: release("drugood-chembl30")}), FILE: release("drugood-chembl29")}
+    original = Path.open
+
+    def open_or_fail(path, mode="r", *args, **kwargs):
+        if mode == "wb" and path.name == full_at:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return original(path, mode, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", open_or_fail)
+    with pytest.raises(CannotWrite, match="No space left"):
+        load("ec50-assay", **places, offline=False, sources=["official", "another release"])
+    assert server.requests == ["drugood_all.zip"]
 
 
 def test_a_damaged_download_is_fetched_again(server, release, places, locations):
@@ -160,4 +231,9 @@ def test_a_publishers_own_checksums_are_checked(server, write_digits, places):
     with pytest.raises(GraphshiftError, match=r"wrong checksum \(md5"):
         load("mnist-75sp", **places, offline=False)
     server.checksums = {name: f"md5:{hashlib.md5(content).hexdigest()}" for name, content in server.files.items()}
+    server.faults = [slice(None), slice(None), 403]
+    with pytest.raises(GraphshiftError, match="403"):
+        load("mnist-75sp", **places, offline=False)
+    server.requests.clear()
     assert len(load("mnist-75sp", **places, offline=False).test) == 3
+    assert server.requests == ["t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"]

@@ -1,14 +1,17 @@
+import errno
 import multiprocessing
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
-from graphshift.datasets import GraphshiftError, drugood, load, motifs, store
+from graphshift.datasets import GraphshiftError, drugood, import_graphs, load, motifs, store
+from graphshift.datasets.errors import CannotWrite
 from graphshift.datasets.loading import locate
-from graphshift.datasets.locations import Locations
+from graphshift.datasets.locations import Locations, expanded
 from graphshift.datasets.names import expand
 
 
@@ -112,6 +115,65 @@ def test_sources_are_taken_in_order_of_preference(write_drugood, publish, places
         first_smiles(places, sources=["official"])
     publish("drugood-chembl30", write_drugood("CCS"))
     assert [first_smiles(places, sources=sources) for sources in (paper, laptop, ())] == ["CCS", "CCO", "CCS"]
+
+
+def test_a_fallback_from_a_changed_file_names_it(write_drugood, publish, places, capsys):
+    path = write_drugood()
+    publish("drugood-chembl29", path)
+    first_smiles(places)
+    assert capsys.readouterr().err == ""
+    write_drugood("CCS")
+    first_smiles(places)
+    assert f"(ChEMBL 29): {path} isn't the published file" in capsys.readouterr().err
+
+
+def refuse(*args, **kwargs):
+    raise OSError(errno.EROFS, "Read-only file system")
+
+
+def test_a_read_only_cache_serves_what_it_holds_and_stops_at_the_rest(write_drugood, places, monkeypatch):
+    write_drugood()
+    first_smiles(places)
+    write_drugood(name="ec50_size")
+    # Permissions wouldn't stop a test that runs as root.
+    for function in ("os.mkdir", "os.utime", "pathlib.Path.mkdir"):
+        monkeypatch.setattr(function, refuse)
+    assert first_smiles(places) == first_smiles(places, sources=["official", "another release"]) == "CCO"
+    with pytest.raises(CannotWrite, match=r"Read-only file system.*--cache"):
+        load("ec50-size", **places)
+    with pytest.raises(GraphshiftError, match="Downloads are off"):
+        load("molhiv", **places)
+    monkeypatch.setattr("requests.Session.get", lambda *args, **kwargs: pytest.fail("It went online."))
+    with pytest.raises(CannotWrite, match="downloads"):
+        load("molhiv", **places, offline=False)
+
+
+def test_a_cache_that_cannot_be_entered_cannot_be_written(places, monkeypatch):
+    def exists(path):
+        raise PermissionError(errno.EACCES, "Permission denied", str(path))
+
+    with pytest.raises(CannotWrite, match="Permission denied"), monkeypatch.context() as patch:
+        patch.setattr(Path, "exists", exists)
+        load("tpg-0.8-0.6", **places)
+
+
+def test_an_import_says_that_the_cache_cannot_be_written():
+    graphs = [graph for graph, _ in motifs.toy(8).train]
+    with pytest.raises(CannotWrite, match="Not a directory"):
+        import_graphs(
+            graphs, [0, 1] * 12, name="mine", shift="random", fractions=(40, 30, 30), cache=f"{__file__}/below"
+        )
+
+
+@pytest.mark.parametrize("blank", ["", " \t"])
+def test_an_empty_path_is_refused_but_an_empty_variable_is_unset(monkeypatch, blank):
+    with pytest.raises(GraphshiftError, match="path is empty"):
+        expanded(blank)
+    monkeypatch.delenv("GRAPHSHIFT_CACHE")
+    unset = Locations.resolve()
+    for name in ("GRAPHSHIFT_CACHE", "GRAPHSHIFT_DATA"):
+        monkeypatch.setenv(name, blank)
+    assert Locations.resolve() == unset
 
 
 def test_a_changed_file_is_never_official(write_drugood, publish, places):
