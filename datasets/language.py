@@ -1,6 +1,5 @@
 """The two language models of the Graph-SST2 rebuild, which come with the optional extra `sst2`."""
 
-import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,8 +14,8 @@ from safetensors import SafetensorError
 
 from . import raw, sources
 from .downloads import fetch
-from .errors import GraphshiftError
-from .locations import expanded
+from .errors import CannotWrite, GraphshiftError
+from .locations import expanded, variable
 from .recipe import Job
 
 Text = tuple[str, ...]
@@ -29,6 +28,7 @@ SPACY_MODEL = "en_core_web_sm"
 SPACY_RELEASE = "3.8."
 SPACY_VARIABLE = "GRAPHSHIFT_SPACY_MODEL"
 BERT = "google-bert/bert-base-uncased"
+BERT_REVISION = "86b5e0934494bd15c9632b12f734a8a67f723594"
 WIDTH = 768
 _UNUSED_PIPES = ("tagger", "senter", "attribute_ruler", "lemmatizer", "ner")
 _PIECES_PER_BATCH = 2048
@@ -73,7 +73,7 @@ def embed(tokenizer: Any, model: Callable[[torch.Tensor], torch.Tensor], texts: 
 def _load_spacy(job: Job) -> Any:
     import spacy
 
-    model = os.environ.get(SPACY_VARIABLE) or (SPACY_MODEL if find_spec(SPACY_MODEL) else _download_spacy(job))
+    model = variable(SPACY_VARIABLE) or (SPACY_MODEL if find_spec(SPACY_MODEL) else _download_spacy(job))
     if (folder := expanded(model)).is_dir():
         # An installed package keeps the model one level down.
         model = min((config.parent for config in folder.glob("*/config.cfg")), default=folder)
@@ -96,6 +96,8 @@ def _download_spacy(job: Job) -> Path:
     recipe = sources.spacy_model()
     try:
         fetch(recipe, job.locations, job.progress)
+    except CannotWrite:
+        raise
     except GraphshiftError as error:
         raise GraphshiftError(
             f"Rebuilding Graph-SST2 needs spaCy's {SPACY_MODEL}. {error} Install it with `python -m spacy download "
@@ -114,14 +116,14 @@ def _load_bert(offline: bool) -> tuple[Any, Callable[[torch.Tensor], torch.Tenso
     try:
         # From here on the libraries see only a folder, so nothing else can go online.
         tokenizer_file, *_ = (
-            hf_hub_download(BERT, file, local_files_only=offline)
+            hf_hub_download(BERT, file, revision=BERT_REVISION, local_files_only=offline)
             for file in ("tokenizer.json", "config.json", "model.safetensors")
         )
     except Exception as error:  # The hub's client raises its HTTP library's errors as they come.
         cause = "Downloads are off, and it isn't in Hugging Face's cache." if offline else f"{error}"
         raise GraphshiftError(
             f"Rebuilding Graph-SST2 needs {BERT}. {cause} With a network, `hf download {BERT} tokenizer.json "
-            "config.json model.safetensors` puts it there."
+            f"config.json model.safetensors --revision {BERT_REVISION}` puts it there."
         ) from error
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     # The file's pre-training heads go unused, which would fill the screen with warnings.

@@ -15,6 +15,7 @@ from .packed import pack
 from .recipe import Job
 from .split import Split
 from .sst2 import CLASSES, degree_split
+from .writing import writing
 
 TEXTS_PER_CHUNK = 512
 MOST_WORDS = 200
@@ -24,14 +25,18 @@ _PUBLISHED_TEXTS = 68_221
 def rebuild(job: Job) -> Dataset:
     rows = [row for path in job.files for row in read_texts(path)]
     words, labels = np.array([(len(text), label) for text, label in rows]).T
-    # A tree's size follows from its words, so the split is known before anything is parsed.
-    parts = degree_split(words, 2 * (words - 1), job.files[0].parent)
+    parts = length_split(words, job.files[0].parent)
     heads, x = _analyse(job, [rows[at][0] for at in np.concatenate(parts)])
     cuts = np.cumsum([words[part].sum() for part in parts])[:-1]
     pieces = zip(parts, np.split(heads, cuts), np.split(x, cuts), strict=True)
     splits = [_trees(words[part], part_heads, part_x, labels[part]) for part, part_heads, part_x in pieces]
     identity, counted = [msgspec.json.encode(rows)], (len(rows), _PUBLISHED_TEXTS)
     return job.dataset(splits, Features(WIDTH), CLASSES, identity=identity, counted=counted)
+
+
+def length_split(words: np.ndarray, origin: Path) -> list[np.ndarray]:
+    """DIR's split, from each text's number of words. That decides a tree's size, so nothing has to be parsed."""
+    return degree_split(words, 2 * (words - 1), origin)
 
 
 def read_texts(path: Path) -> list[tuple[Text, int]]:
@@ -65,13 +70,15 @@ def _analyse(job: Job, texts: Sequence[Text]) -> tuple[np.ndarray, np.ndarray]:
     # Mixed, the chunks cost about the same over any stretch, which keeps the estimate of the time left true.
     numbers = np.random.RandomState(0).permutation(len(chunks)).tolist()
     parse, embed = language.load_models(job)
-    job.scratch.mkdir(exist_ok=True)
+    with writing(job.scratch):
+        job.scratch.mkdir(exist_ok=True)
     for number in job.track(numbers, "parsing and embedding texts"):
         path = job.scratch / f"{TEXTS_PER_CHUNK}-{number}.npz"
         if (done := _saved(path)) is None:
             chunk = [texts[at] for at in chunks[number]]
             done = np.concatenate([_one_tree(tree) for tree in parse(chunk)]), embed(chunk).astype(np.float16)
-            np.savez(path, heads=done[0], x=done[1])
+            with writing(job.scratch):
+                np.savez(path, heads=done[0], x=done[1])
         rows = np.concatenate([starts[at] + np.arange(lengths[at]) for at in chunks[number]])
         heads[rows], x[rows] = done
     return heads, x

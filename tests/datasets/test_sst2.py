@@ -1,12 +1,17 @@
+import errno
 import pickle
 import sys
+from dataclasses import replace
+from pathlib import Path
+from runpy import run_path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
-from graphshift.datasets import GraphshiftError, language, load, sst2, sst2_rebuild
+from graphshift.datasets import GraphshiftError, language, load, sst2_rebuild
+from graphshift.datasets.errors import CannotWrite
 from graphshift.datasets.recipe import Job
 
 LENGTHS = [9, 1, 2, 3, 12, 4, 5, 8, *range(20, 9, -1), 3]
@@ -153,6 +158,38 @@ def test_offline_forbids_the_parsers_download(locations):
         language._download_spacy(job)
 
 
+def test_a_full_disk_stops_the_rebuild(text, models, places, monkeypatch):
+    def full(*args, **kwargs):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", full)
+    with pytest.raises(CannotWrite, match="No space left"):
+        load("graph-sst2", **places)
+
+
+def test_the_parsers_download_says_that_the_cache_cannot_be_written(locations, monkeypatch):
+    monkeypatch.setattr("requests.Session.get", lambda *args, **kwargs: pytest.fail("It went online."))
+    unwritable = replace(locations, cache=Path(__file__, "below"), offline=False)
+    with pytest.raises(CannotWrite):
+        language._download_spacy(Job("graph-sst2", None, (), unwritable.cache, unwritable))
+
+
+def test_bert_is_asked_for_at_one_commit(monkeypatch):
+    commit, asked = "86b5e0934494bd15c9632b12f734a8a67f723594", []
+
+    def download(model, file, revision=None, **options):
+        asked.append(revision)
+        if file == "model.safetensors":
+            raise FileNotFoundError
+
+    fake = SimpleNamespace(hf_hub_download=download, Tokenizer=None, BertModel=None, logging=None)
+    for module in ("huggingface_hub", "tokenizers", "transformers", "transformers.utils"):
+        monkeypatch.setitem(sys.modules, module, fake)
+    with pytest.raises(GraphshiftError, match=f"hf download .* --revision {commit}"):
+        language._load_bert(offline=True)
+    assert asked == [commit] * 3
+
+
 def test_a_words_vector_is_the_mean_of_its_pieces(monkeypatch):
     def encode(words):
         """Each digit is a piece, between two special ones."""
@@ -175,6 +212,25 @@ def test_the_faster_product_equals_torchs():
 def test_the_real_text_gives_the_recorded_split(real_data):
     rows = [row for name in ("train", "dev") for row in sst2_rebuild.read_texts(real_data / "SST-2" / f"{name}.tsv")]
     words = np.array([len(text) for text, _ in rows])
-    train, val, test = sst2.degree_split(words, 2 * (words - 1), real_data)
+    train, val, test = sst2_rebuild.length_split(words, real_data)
     assert (len(rows), len(train), len(val), len(test)) == (68_221, 25_919, 2879, 12_548)
     assert (words[train].min(), words[val].min(), set(words[test])) == (9, 9, {3, 4})
+
+
+@pytest.fixture
+def study():
+    return SimpleNamespace(**run_path(str(Path(__file__).parents[2] / "studies" / "sst2_overlap.py")))
+
+
+def test_overlap_needs_whole_neighbouring_words_of_one_text(study):
+    def texts(*lines):
+        return [tuple(line.split()) for line in lines]
+
+    asked = texts("a b c", "b c dd", "a b c", "b c d", "a c dd", "c dd e", "c b a")
+    assert study.contained(asked, texts("a b c dd", "e f g")) == 3
+
+
+def test_the_documented_overlap_is_the_measured_one(study, real_data):
+    found, total = study.overlap(real_data / "SST-2")["test"]
+    docs = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    assert f"{found:,} of the {total:,} test texts ({found / total:.1%})" in docs
