@@ -6,15 +6,42 @@ from torch import Tensor
 
 from ..datasets import GraphshiftError, Split
 from ..datasets.dataset import Metric
-from ..methods import Prediction
-from .records import Example, Rationale
+from ..methods import Method, Prediction
+from ..methods.base import concatenated
+from .records import Chance, Example, Rationale
 
+SCORING_BATCH = 256
 EXAMPLES = 3
 EXAMPLE_ARCS = range(6, 2001)
 
 
 class Diverged(GraphshiftError):
     """A loss or a prediction isn't finite."""
+
+
+@torch.no_grad()
+def predictions(method: Method, split: Split, device: torch.device, batch_size: int = SCORING_BATCH) -> Prediction:
+    """How validation and test graphs are predicted: by `forward` alone, on new copies that hold no labels."""
+    method.eval()
+    parts = [method(batch.graphs.to(device)) for batch in split.batches(batch_size)]
+    if not all(hasattr(part, "logits") for part in parts):
+        raise GraphshiftError(f"{type(method).__name__}.forward must return a Prediction(logits).")
+    return concatenated(parts)
+
+
+def depends_on_batch(method: Method, split: Split, device: torch.device, logits: Tensor) -> bool:
+    """Whether some of the graphs that gave these logits give others in new, smaller batches."""
+    positions = np.unique(np.linspace(0, len(split) - 1, 32).astype(np.int64))
+    again = predictions(method, split.resample(positions), device, batch_size=4).logits
+    changed = ~torch.isclose(again, logits[positions], rtol=0, atol=1e-3 * float(logits[positions].abs().mean()))
+    # In a few graphs, rounding may tip a tie between two arcs' scores.
+    return float(changed.any(1).double().mean()) > 0.25
+
+
+def chance(train_labels: Tensor, val_labels: Tensor, metric: Metric) -> Chance:
+    shares = train_labels.unique(return_counts=True)[1] / len(train_labels)
+    val = 50.0 if metric == "roc_auc" else 100 * int(val_labels.bincount().max()) / len(val_labels)
+    return Chance(round(float(torch.special.entr(shares).sum()), 4), round(val, 2))
 
 
 def score(logits: Tensor, labels: Tensor, metric: Metric) -> float:

@@ -5,7 +5,7 @@ import platform
 import re
 import time
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,21 @@ import numpy as np
 import torch
 
 from ..datasets import Dataset, GraphshiftError, Split, store
+from ..datasets.errors import CannotWrite
 from ..methods import Task
+from ..methods.architecture import Architecture
 from ..methods.catalog import USUAL_ASSISTANTS
 from ..methods.nn import tune_process
 from ..methods.settings import configure
-from ..methods.task import Architecture
 from . import folder
-from .evaluation import Diverged, explain, score
-from .folder import CannotWrite
+from .evaluation import Diverged, depends_on_batch, explain, predictions, score
+from .isolation import preserved
 from .messages import Job
 from .protocol import Schedule
 from .randomness import Stage, reseed
 from .records import Record, Value
-from .registry import built_in_name, describe_error
-from .training import SCORING_BATCH, Storage, Watcher, train
+from .registry import describe_error
+from .training import Storage, Watcher, train
 
 
 def set_up(device: str, threads: int) -> None:
@@ -53,7 +54,8 @@ def execute(job: Job, device: str, threads: int, watcher: Watcher) -> Record:
     """The run's record, whether it is done or has failed. A disk that can't be written raises `CannotWrite`."""
     started, environment = time.perf_counter(), _environment(device, threads)
     try:
-        return job.record(**_run(job, device, threads, watcher), environment=environment)
+        with preserved():
+            return job.record(**_run(job, device, threads, watcher), environment=environment)
     except CannotWrite:
         raise
     except (Exception, SystemExit) as error:
@@ -79,7 +81,7 @@ def stratified(split: Split, size: int) -> Split:
 
 def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any]:
     recipe, out, cls = job.recipe, Path(job.out), job.ref.load()
-    # Whatever an earlier run's method did to torch, this one starts as in a new process.
+    # Under --workers 0, the caller may have changed these.
     torch.set_num_threads(threads)
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
@@ -91,8 +93,8 @@ def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any
     num_envs = 2 if envs is None else int(envs.max()) + 1
     task = Task(dataset.features, dataset.num_classes, architecture, has_envs=envs is not None, num_envs=num_envs)
     checkpoint, fits = out / folder.checkpoint_path(job.key), out / folder.fits_path(recipe, job.seed)
-    lend = built_in_name(cls) in USUAL_ASSISTANTS
-    storage = Storage(checkpoint, fits, job.checkpoint_seconds, job.ref.version, lend=lend)
+    sharing = job.key if job.ref.sources else dataset.digest
+    storage = Storage(checkpoint, fits, job.checkpoint_seconds, sharing, lend=job.ref.name in USUAL_ASSISTANTS)
     config, splits = configure(cls.Config, job.values, recipe.method), (dataset.train, dataset.val)
     trained = train(
         cls,
@@ -107,12 +109,15 @@ def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any
         storage=storage,
         watcher=watcher,
     )
-    facts = {name: getattr(trained, name) for name in ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch")}
+    names = ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch", "chance")
+    facts = {name: getattr(trained, name) for name in names}
+    facts["parameters"] = sum(each.numel() for each in trained.method.parameters() if each.requires_grad)
+    facts["graphs_digest"] = dataset.digest
     facts["curves"] = {name: [float(f"{value:.5g}") for value in curve] for name, curve in trained.curves.items()}
     if job.trial:
         return facts
     reseed(job.seed, Stage.SCORING)
-    prediction = trained.method.predict(dataset.test, SCORING_BATCH)
+    prediction = predictions(trained.method, dataset.test, torch.device(device))
     facts["test"] = score(prediction.logits, dataset.test.labels, dataset.metric)
     facts["rationale"], facts["examples"] = explain(prediction, dataset.test, with_examples=job.seed == 1)
     if job.save_model:
@@ -122,12 +127,12 @@ def _run(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any
         folder.keep_out_of_git(path.parent)
         save_model(path, trained.method, job.ref, recipe, job.seed, dataset)
         watcher.saved(path)
+    facts["batch_dependent"] = depends_on_batch(trained.method, dataset.test, torch.device(device), prediction.logits)
     return facts
 
 
-@lru_cache(maxsize=32)
 def _dataset(where: str, fingerprint: str, subset: tuple[int, int, int] | None) -> Dataset:
-    """Kept for the worker's later runs, which costs little: whole splits are memory-mapped."""
+    """A run's own copy, which its method may edit. That costs little: whole splits are mapped, and read-only."""
     dataset = store.read(where)
     if dataset.fingerprint != fingerprint:
         raise GraphshiftError(f"{dataset.name} was replaced while the grid was running.")

@@ -5,15 +5,11 @@ import re
 import secrets
 from pathlib import Path
 
-from ..datasets.errors import GraphshiftError
+from ..datasets.errors import CannotWrite
 from .records import Recipe
 
 RECORDS, TRIALS, PLANS, MODELS, WORK = "records", "trials", "plans", "models", ".work"
 LOCKS = Path(WORK, "locks")
-
-
-class CannotWrite(GraphshiftError):
-    """The disk is at fault and not the run, so the grid stops and nothing is recorded as failed."""
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

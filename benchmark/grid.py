@@ -4,6 +4,7 @@ import math
 import re
 import sysconfig
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +19,7 @@ from . import folder, pool, results
 from .agenda import Agenda
 from .display import Display
 from .phrases import counted, in_words
-from .planning import Cell, plan
+from .planning import plan
 from .protocol import load_protocol
 from .records import Plan, now
 from .request import Request, Resources, parse_duration, parse_shard, words
@@ -89,19 +90,20 @@ def run(
     cells, display = plan(request, progress), Display(progress)
     unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
     agenda = Agenda(cells, out, part, save_models)
-    if dry_run:
-        return Outcome(out, 0, len(agenda.waiting), _listing(agenda, resources), unavailable=unavailable)
-
     portable = partial(_without_paths, out=out, locations=locations)
     expected = [
         replace(cell.expected, reason=cell.expected.reason and portable(cell.expected.reason)) for cell in cells
     ]
+    stored = Plan(created=now(), expected=expected)
+    _warn_of_outdating(out, stored, display)
+    if dry_run:
+        return Outcome(out, 0, len(agenda.waiting), _listing(agenda, resources), unavailable=unavailable)
+
     folder.keep_out_of_git(out / folder.WORK)
     (out / folder.LOCKS).mkdir(exist_ok=True)
-    results.write_plan(out, Plan(created=now(), expected=expected))
+    results.write_plan(out, stored)
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")
-    _mention_changes(cells, agenda, display)
     display.begin(agenda.total, len(agenda.waiting))
     scheduler = Scheduler(agenda, resources, display, portable)
     if agenda.waiting:
@@ -130,21 +132,21 @@ def _listing(agenda: Agenda, resources: Resources) -> str:
     )
 
 
-def _mention_changes(cells: Sequence[Cell], agenda: Agenda, display: Display) -> None:
-    """Say so when a row is taken over, since two files that use one class name look like one edited file."""
-    recorded = {
-        (each.recipe.protocol, each.recipe.method, each.recipe.method_version) for each in agenda.records.values()
-    }
-    for protocol, method, version in sorted({(c.expected.row.protocol, c.ref.name, c.ref.version) for c in cells}):
-        if {each[2] for each in recorded if each[:2] == (protocol, method)} and (
-            protocol,
-            method,
-            version,
-        ) not in recorded:
-            display.warn(
-                f"The code of {method} isn't what made its earlier records, which stay in the folder as outdated. To "
-                "compare two versions, give them different class names."
-            )
+def _warn_of_outdating(out: Path, plan: Plan, display: Display) -> None:
+    """Say which finished runs this command takes out of the tables, before it stores or trains anything."""
+    by_reason = defaultdict(list)
+    for slot in results.outdated_by(out, plan):
+        by_reason[slot.reason].append(slot)
+    for reason, slots in by_reason.items():
+        rows = ", ".join(dict.fromkeys(slot.row.label for slot in slots))
+        datasets = ", ".join(dict.fromkeys(slot.dataset for slot in slots))
+        display.warn(f"This command outdates {counted(len(slots), 'finished run')} ({rows} on {datasets}): {reason}.")
+    if by_reason:
+        display.warn(
+            "Their records stay in the folder. To count them again, undo the change and repeat this command, or delete "
+            f"{results.plan_path(out, plan)} and the new records; `git checkout` removes neither. To keep both, use "
+            "another --out, or another class name for a plug-in."
+        )
 
 
 def _without_paths(text: str, out: Path, locations: Locations) -> str:

@@ -1,10 +1,11 @@
 """The form in which settings enter a run's id, so that adding a setting outdates no record."""
 
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 import msgspec
 
+from ..methods.architecture import Architecture
 from .records import plain
 
 # The fields that record format 1 hashed, by the class that declares them. Never add to this list.
@@ -23,28 +24,37 @@ _FORMAT_1 = {
     "DLGPlus.Config": "correction average",
     "JTT.Config": "assistant_epochs upsample",
     "LogitCorrection.Config": "assistant assistant_epochs weight",
+    "Backbone": "kind layers width dropout virtual_node input_map norm last_relu",
 }
+# Of an architecture, format 1 hashed what the protocol's file gave: these, and whatever was not at its default.
+_FORMAT_1_ARCHITECTURE = {"Architecture": "generator classifier classifier_input pool", "Backbone": "kind layers width"}
 
 
-def hashed_form(value: Any) -> dict[str, Any]:
-    """A `Config` or a schedule as JSON, without the fields that graphshift added after format 1 and are at default.
+def hashed_form(value: Any) -> Any:
+    """A `Config`, schedule or architecture as JSON, without the fields that came after format 1 and are at default.
 
     To change the default of such a field is to change results: raise the method's or the protocol's version with it.
     """
-    cls = type(value)
-    declared = msgspec.structs.fields(cls) if isinstance(value, msgspec.Struct) else fields(cls)
-    unchanged = {
-        field.name
-        for field in declared
-        if _added_later(cls, field.name) and getattr(value, field.name) == _default(field)
-    }
-    return {name: each for name, each in plain(value).items() if name not in unchanged}
+    return _pruned(value, plain(value), _FORMAT_1_ARCHITECTURE if isinstance(value, Architecture) else _FORMAT_1)
 
 
-def _added_later(cls: type, name: str) -> bool:
+def _pruned(value: Any, stored: Any, always: dict[str, str]) -> Any:
+    if not isinstance(stored, dict) or not (isinstance(value, msgspec.Struct) or is_dataclass(value)):
+        return stored
+    kept = dict(stored)
+    for field in msgspec.structs.fields(value) if isinstance(value, msgspec.Struct) else fields(value):
+        own = getattr(value, field.name, None)
+        if _optional(type(value), field.name, always) and own == _default(field):
+            kept.pop(field.name, None)
+        elif field.name in kept:
+            kept[field.name] = _pruned(own, kept[field.name], always)
+    return kept
+
+
+def _optional(cls: type, name: str, always: dict[str, str]) -> bool:
     """A plug-in's own fields always count, as they did in format 1."""
     owner = next(base for base in cls.__mro__ if name in vars(base).get("__annotations__", {}))
-    return owner.__module__.startswith("graphshift.") and name not in _FORMAT_1.get(owner.__qualname__, "").split()
+    return owner.__module__.startswith("graphshift.") and name not in always.get(owner.__qualname__, "").split()
 
 
 def _default(field: Any) -> Any:

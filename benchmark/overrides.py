@@ -87,7 +87,9 @@ def with_values(schedule: Schedule, values: Mapping[str, Any]) -> Schedule:
             raise GraphshiftError(f"Bad value '{value}' for {name}: {str(error).partition(' - at ')[0]}.") from None
         if not math.isfinite(getattr(schedule, name)):
             raise GraphshiftError(f"Bad value '{value}' for {name}: it must be a finite number.")
-    return schedule
+    # A row that is labelled min_epochs=30 trains for 30, also where the protocol stops sooner.
+    least = schedule.min_epochs if "min_epochs" in values else 0
+    return msgspec.structs.replace(schedule, epochs=max(schedule.epochs, least))
 
 
 def check_plain(method: str, settings: Mapping[str, Any]) -> None:

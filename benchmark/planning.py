@@ -2,25 +2,28 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..datasets import GraphshiftError
+from ..datasets.errors import CannotWrite
 from ..datasets.loading import locate
 from ..datasets.manifest import read_manifest
 from ..datasets.names import expand
 from ..datasets.store import map_files
+from ..methods import Method, SubgraphMethod
 from ..methods.settings import configure
 from . import tuning
 from .estimates import Size
 from .identity import hashed_form
 from .overrides import OPTIMISER, Overrides, check_plain, rows_of, setting_names, with_values
-from .protocol import Schedule, Setup
-from .records import Data, Expected, Recipe, Row, Trial, plain
+from .protocol import SUBGRAPH, Schedule, Setup
+from .records import TUNED, Data, Expected, Recipe, Row, Trial
 from .registry import MethodRef, built_in_bases, describe_error, resolve_all
 from .request import Request
+from .results import log
 
 MAX_RUNS = 200_000
 
@@ -32,6 +35,8 @@ class Built:
     folder: Path
     data: Data
     size: Size
+    weighted: bool
+    """Whether its arcs have weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +76,14 @@ def plan(request: Request, progress: bool) -> list[Cell]:
     for alternatives in choices:
         for names in alternatives:
             found = {name: datasets.get(name) or _obtain(request, name, progress) for name in names}
-            if all(isinstance(each, Built) for each in found.values()):
+            problem = next((each for each in found.values() if isinstance(each, str)), None)
+            if problem is None:
                 break
+            if names is not alternatives[-1]:
+                log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
     cells = (
-        replace(_cell(request, *row, name, built.data), built=built)
+        replace(_cell(request, *row, name, built.data, built.weighted), built=built)
         if isinstance(built, Built)
         else _cell(request, *row, name, built)
         for name, built in datasets.items()
@@ -101,16 +109,19 @@ def _obtain(request: Request, name: str, progress: bool) -> Built | str:
     try:
         folder = locate(name, where.data, where.cache, where.offline, setup.sources, progress)
         dataset = map_files(folder, read_manifest(folder))
+    except CannotWrite:
+        raise
     except GraphshiftError as error:
         return str(error)
     data = Data(name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
     packed, graphs = dataset.train.packed, len(dataset.train)
-    return Built(
-        folder, data, Size(graphs, len(packed.x) / graphs, len(packed.src) / graphs, dataset.features.node_dim)
-    )
+    size = Size(graphs, len(packed.x) / graphs, len(packed.src) / graphs, dataset.features.node_dim)
+    return Built(folder, data, size, weighted=packed.edge_weight is not None)
 
 
-def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str) -> Cell:
+def _cell(
+    request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str, weighted: bool = False
+) -> Cell:
     protocol, cls = request.protocol, ref.load()
     setup = protocol.setup(dataset)
     published = _protocol_values(ref, setup)
@@ -123,7 +134,9 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
     for each in candidates:
         check_plain(ref.name, each.settings)
     schedules = [with_values(setup.schedule, each.schedule) for each in candidates]
-    shown = overrides.shown(configs[0], schedules[0])
+    # A schedule that the protocol gives this method alone must be in the label too, unless tuning replaces it.
+    special = {name: v for name, v in published.schedule.items() if not (request.trials and name in TUNED)}
+    shown = Overrides(overrides.settings, special | overrides.schedule).shown(configs[0], schedules[0])
     flags = {name: value for name in ("epochs", "trials") if (value := getattr(request, name))}
     title = ref.name if ref.sources else cls.title(configs[0])
     row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
@@ -141,7 +154,7 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
         method=ref.name,
         method_version=ref.version,
         settings=trials[0].settings,
-        architecture=plain(setup.architecture),
+        architecture=hashed_form(setup.architecture.weighted() if weighted else setup.architecture),
         schedule=trials[0].schedule,
         data=data,
     )
@@ -152,10 +165,16 @@ def _cell(request: Request, ref: MethodRef, overrides: Overrides, dataset: str, 
 def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
     """The protocol's values for a built-in method. A plug-in gets its base's, for the settings that it has."""
     bases, names = built_in_bases(ref.load()), setting_names(ref)
-    values = setup.settings(bases[0]) if bases else {}
+    values = setup.settings(bases[0]) if bases else _subgraph_values(ref.load(), setup)
     schedule = {name: value for name, value in values.items() if name in OPTIMISER and name not in names}
     known = values.keys() & names if ref.sources else values.keys() - schedule.keys()
     return Overrides({name: values[name] for name in sorted(known)}, schedule)
+
+
+def _subgraph_values(cls: type[Method], setup: Setup) -> dict[str, Any]:
+    """The baselines' mode and ratio, for a plug-in that inherits those settings and gives no default of its own."""
+    inherited = {each.name for each in fields(cls.Config) if each in fields(SubgraphMethod.Config)}
+    return {name: value for name, value in setup.settings(SUBGRAPH).items() if name in inherited}
 
 
 def _stored(schedule: Schedule, cap: int | None) -> dict[str, Any]:

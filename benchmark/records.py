@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 FORMAT = 1
 TRIAL_SEED = 1
+TUNED = ("lr", "weight_decay")
+"""The values of a schedule that tuning draws."""
 Value = bool | int | float | str | None
 
 
@@ -100,6 +102,14 @@ class Example(Struct, frozen=True, omit_defaults=True):
     """Nodes are the atoms of this molecule, in RDKit's order."""
 
 
+class Chance(Struct, frozen=True):
+    """What a model would get that knows only how common each class is."""
+
+    loss: float
+    """Its cross-entropy on the training set."""
+    val: float
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """One finished or failed run. Scores are unrounded percentages, and epochs count from 1."""
 
@@ -127,6 +137,13 @@ class Record(Struct, frozen=True, kw_only=True):
     """Threads, device, processor and library versions."""
     diverged: bool = False
     """Whether the failure was a loss or a score that isn't finite."""
+    parameters: int | None = None
+    """How many numbers the method trained. Its networks may be other than the recipe's."""
+    graphs_digest: str = ""
+    """Of the built graphs. Two rebuilds from the same source share a fingerprint, and may differ in this."""
+    chance: Chance | None = None
+    batch_dependent: bool = False
+    """Whether a test graph's prediction changed with the other graphs of its batch."""
 
 
 class Trial(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ..datasets.errors import GraphshiftError
 from . import folder
+from .consistency import Consistency
 from .records import FORMAT, TRIAL_SEED, Expected, Plan, Recipe, Record, Row, digest
 from .slots import Slot
 
@@ -34,9 +36,13 @@ def write_record(out: Path, record: Record, trial: bool = False) -> None:
         folder.remove(out / failed)
 
 
+def plan_path(out: Path, plan: Plan) -> Path:
+    return out / folder.PLANS / f"{digest(plan.expected)}.json"
+
+
 def write_plan(out: Path, plan: Plan) -> None:
     """Store a plan, and drop the earlier ones that it leaves with nothing to say."""
-    path = out / folder.PLANS / f"{digest(plan.expected)}.json"
+    path = plan_path(out, plan)
     earlier = {each: old for each in _files(out / folder.PLANS) if (old := read(each, Plan))}
     if max(earlier, key=lambda each: earlier[each].created, default=None) == path:
         return  # Repeating a command leaves a folder that is kept in git unchanged.
@@ -65,10 +71,14 @@ def read(path: Path, kind: type[Stored], quiet: bool = False) -> Stored | None:
                 "Upgrade graphshift to use this folder."
             )
         stored = msgspec.json.decode(content, type=kind)
-        if isinstance(stored, Record) and stored.status == "done":
-            trial = path.parent.parent.name == folder.TRIALS
-            if stored.val is None or (stored.test is None and not trial):
-                raise ValueError("it has no score")
+        if isinstance(stored, Record):
+            _check_scores(stored, trial=path.parent.parent.name == folder.TRIALS)
+            own = stored.recipe.run_id(stored.seed)
+        else:
+            own = digest(msgspec.json.decode(content)["expected"])
+        # A file is named by a hash of its settings, which so shows any damage to them.
+        if (named := re.findall(r"\b[0-9a-f]{16}\b", path.name)) and own not in named:
+            raise ValueError("its settings aren't those that it was written with")
         return stored
     except FileNotFoundError:
         return None
@@ -76,6 +86,17 @@ def read(path: Path, kind: type[Stored], quiet: bool = False) -> Stored | None:
         if not quiet:
             log.warning("Ignoring the damaged %s %s (%s). `graphshift run` makes it again.", noun, path, error)
         return None
+
+
+def _check_scores(record: Record, trial: bool) -> None:
+    if record.status == "done" and (record.val is None or (record.test is None and not trial)):
+        raise ValueError("it has no score")
+    curve, rationale = record.curves.get("val"), astuple(record.rationale) if record.rationale else ()
+    for score in (record.val or 0, record.test or 0, *rationale, *((min(curve), max(curve)) if curve else ())):
+        if not 0 <= round(score, 6) <= 100:
+            raise ValueError(f"it has a score of {score:g}%")
+    if record.seconds < 0 or not 0 <= record.best_epoch <= record.epochs:
+        raise ValueError("its time or its epochs are impossible")
 
 
 def read_records(out: Path, trials: bool = False, quiet: bool = False) -> dict[str, Record]:
@@ -108,12 +129,26 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collection()
 def read_slots(out: Path) -> list[Slot]:
     """Every run that a plan expects or a record shows, except tuning trials."""
-    out = Path(out)
-    records, trials, running = read_records(out), read_records(out, trials=True), _running(out)
-    plans = [plan for path in _files(out / folder.PLANS) if (plan := read(path, Plan))]
+    if slots := _slots(Path(out)):
+        return sorted(_with_one_title_per_row(slots), key=_order)
+    raise GraphshiftError(
+        f"There are no runs in {out}. Start some with `graphshift run`, or name another --protocol or --out."
+    )
+
+
+def outdated_by(out: Path, plan: Plan) -> list[Slot]:
+    """The finished runs that would no longer count if this plan were stored, each with the reason."""
+    done = {(_cell(slot.row, slot.dataset), slot.seed) for slot in _slots(out, quiet=True) if slot.state == "done"}
+    after = _slots(out, plan, quiet=True) if done else []
+    return [slot for slot in after if slot.state == "outdated" and (_cell(slot.row, slot.dataset), slot.seed) in done]
+
+
+@_without_collection()
+def _slots(out: Path, *new: Plan, quiet: bool = False) -> list[Slot]:
+    records, trials, running = read_records(out, quiet=quiet), read_records(out, True, quiet), _running(out)
+    plans = [*(plan for path in _files(out / folder.PLANS) if (plan := read(path, Plan, quiet))), *new]
     # Later entries decide. Records come first, so that they count only where no plan speaks.
     entries = [
         Expected(record.row, record.recipe.data.name, [record.seed], record.recipe)
@@ -123,15 +158,9 @@ def read_slots(out: Path) -> list[Slot]:
     cells = defaultdict(list)
     for entry in entries:
         cells[_cell(entry.row, entry.dataset)].append(entry)
-    current = {key: value for entry in entries if entry.recipe for key, value in _editions(entry.recipe).items()}
     damaged = {path.name[:-5].rpartition("-")[2] for path in _files(out / folder.RECORDS)} - records.keys()
-    view = _View(records, trials, running, damaged, current)
-    slots = [slot for history in cells.values() for slot in view.slots(history)]
-    if not slots:
-        raise GraphshiftError(
-            f"There are no runs in {out}. Start some with `graphshift run`, or name another --protocol or --out."
-        )
-    return sorted(_with_one_title_per_row(slots), key=_order)
+    view = _View(records, trials, running, damaged, Consistency(entries))
+    return [slot for history in cells.values() for slot in view.slots(history)]
 
 
 class _View(msgspec.Struct):
@@ -139,14 +168,14 @@ class _View(msgspec.Struct):
     trials: dict[str, Record]
     running: set[str]
     damaged: set[str]
-    current: dict[tuple[str, str], str]
+    consistency: Consistency
 
     def slots(self, history: list[Expected]) -> Iterator[Slot]:
         """The seeds of one row on one dataset, from all that was ever expected of it."""
         # A machine that lacks a dataset says nothing against the results that another machine got with it.
         entry = next((entry for entry in reversed(history) if entry.recipe), history[-1])
         skipped = None if history[-1].recipe else history[-1].reason or "it couldn't be set up"
-        change = self.change(entry.recipe) if entry.recipe else None
+        change = self.consistency.change(entry.row, entry.recipe) if entry.recipe else None
         candidates = entry.candidates()
         best = winner(candidates, self.trials)
         recipe = candidates[best] if best is not None else None if candidates else entry.recipe
@@ -170,13 +199,10 @@ class _View(msgspec.Struct):
             elif run_id in self.damaged:
                 yield Slot(*where, "missing", reason="its record is damaged")
             elif old := self.earlier(history, seed):
-                yield Slot(*where, "outdated", reason=self.change(old) or "its settings have changed")
+                reason = self.consistency.change(entry.row, old) or "its settings have changed"
+                yield Slot(*where, "outdated", reason=reason)
             else:
                 yield Slot(*where, "missing", reason="not run yet")
-
-    def change(self, recipe: Recipe) -> str | None:
-        changed = (key[0] for key, value in _editions(recipe).items() if self.current[key] != value)
-        return next((f"the {what} has changed" for what in changed), None)
 
     def earlier(self, history: list[Expected], seed: int) -> Recipe | None:
         """The recipe of an older record of this seed."""
@@ -195,15 +221,6 @@ class _View(msgspec.Struct):
             record = replace(ended[0], row=entry.row, seed=seed)
             return Slot(*where, "failed", record, f"every tuning trial failed: {record.error}")
         return Slot(*where, "missing", reason=reason)
-
-
-def _editions(recipe: Recipe) -> dict[tuple[str, str], str]:
-    """What must be the same along a table's row, down its column, and over all of it."""
-    return {
-        ("method", f"{recipe.protocol}/{recipe.method}"): recipe.method_version,
-        ("dataset", f"{recipe.protocol}/{recipe.data.name}"): recipe.data.fingerprint,
-        ("protocol", recipe.protocol): str(recipe.protocol_version),
-    }
 
 
 def _cell(row: Row, dataset: str) -> tuple[str, str, str]:

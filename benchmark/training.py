@@ -16,21 +16,19 @@ import torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from ..datasets import Graphs, GraphshiftError, Split
+from ..datasets import GraphshiftError, Split
 from ..datasets.dataset import Metric
 from ..methods import Method, Task
 from ..methods.nn import Adam
 from . import checkpoints, randomness
 from .checkpoints import Checkpoint, History, copied
-from .evaluation import Diverged, score
+from .evaluation import Diverged, chance, predictions, score
 from .protocol import Schedule
 from .randomness import Stage, reseed
-from .records import digest, plain
-from .registry import built_in_name
+from .records import Chance, digest, plain
 
 M = TypeVar("M", bound=Method)
 Keep = Literal["best", "last"]
-SCORING_BATCH = 256
 
 
 class Stopped(BaseException):
@@ -62,7 +60,7 @@ class Storage:
     """Shared by the runs that have this training set."""
     seconds: float
     code: str
-    """The version of the plug-in or method that is run, which stands for any assistant class of its own."""
+    """Runs share assistants only if this is equal. A plug-in may have changed its data, so each run has its own."""
     lend: bool = False
     """Whether to leave the result for any `fit` that asks for the same method."""
 
@@ -77,6 +75,7 @@ class Trained(Generic[M]):
     seconds: float
     resumed_from_epoch: int
     curves: dict[str, list[float]]
+    chance: Chance
 
 
 def train(
@@ -99,8 +98,7 @@ def train(
     if train.envs is None:
         reseed(seed, Stage.ENVIRONMENTS)
         train = train.with_random_envs()
-    batches = [batch.graphs.to(device) for batch in val.batches(SCORING_BATCH)]
-    run = _Run(task, train, batches, val.labels, schedule, metric, seed, device, cap, storage, watcher or Watcher())
+    run = _Run(task, train, val, schedule, metric, seed, device, cap, storage, watcher or Watcher())
     return _Training(run, schedule, storage.checkpoint if storage else None).of(cls, config, "best")
 
 
@@ -110,8 +108,7 @@ class _Run:
 
     task: Task
     train: Split
-    val_graphs: list[Graphs]
-    val_labels: Tensor
+    val: Split
     schedule: Schedule
     metric: Metric
     seed: int
@@ -124,14 +121,10 @@ class _Run:
         """An assistant's checkpoint, named by all that decides it."""
         if self.storage is None:
             return None
-        # A plug-in's class, or a function among the settings, is known only by the version of the plug-in.
-        values = plain(config)
-        known = built_in_name(cls) and values == plain(config, unknown=lambda value: None)
-        code = [cls.__qualname__, cls.version, None if known else self.storage.code, str(torch.__version__)]
+        code = [cls.__qualname__, cls.version, self.storage.code, str(torch.__version__)]
         machine = [self.device.type, torch.get_num_threads()]
-        key = digest(
-            [code, values, plain(self.task), schedule, self.schedule, self.cap, self.metric, self.seed, machine]
-        )
+        run = [plain(self.task), self.schedule, self.cap, self.metric, self.seed]
+        key = digest([code, plain(config), schedule, run, machine])
         return self.storage.fits / f"{key}.safetensors"
 
 
@@ -184,9 +177,8 @@ class _Training:
             checkpoints.restore(method, best, run.device)
         method.eval().zero_grad()
         seconds = time.perf_counter() - self.started
-        return Trained(
-            method, history.best_val, history.best_epoch, history.epochs, seconds, resumed_from, history.curves
-        )
+        facts = history.best_val, history.best_epoch, history.epochs, seconds, resumed_from, history.curves
+        return Trained(method, *facts, chance(split.labels, run.val.labels, run.metric))
 
     def epoch(self, method: Method, optimiser: Adam, split: Split, epoch: int) -> dict[str, float]:
         """One pass over the training set. Gives each loss term's mean over the batches."""
@@ -223,13 +215,8 @@ class _Training:
             raise GraphshiftError(f"No term of {type(method).__name__}.loss has a gradient in epoch {epoch + 1}.")
         return means
 
-    @torch.no_grad()
     def validate(self, method: Method) -> float:
-        method.eval()
-        predictions = [method(graphs) for graphs in self.run.val_graphs]
-        if not hasattr(predictions[0], "logits"):
-            raise GraphshiftError(f"{type(method).__name__}.forward must return a Prediction(logits).")
-        return score(torch.cat([each.logits for each in predictions]).cpu(), self.run.val_labels, self.run.metric)
+        return score(predictions(method, self.run.val, self.run.device).logits, self.run.val.labels, self.run.metric)
 
     def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
         if path and checkpoint:

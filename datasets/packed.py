@@ -43,6 +43,8 @@ class Packed:
         kinds = self.edge_kinds
         if kinds is not None and kind is not None and len(kinds) > SHARED_KINDS:
             kinds, kind = kinds[kind], np.arange(len(arcs))
+        elif kinds is not None:
+            kinds = kinds.copy()
         x, src, dst = self.x.take(nodes, axis=0), self.src.take(arcs), self.dst.take(arcs)
         return Packed(x, src, dst, node_ptr, edge_ptr, kinds, kind, weight, rationale)
 

@@ -1,5 +1,6 @@
 """What every method is: a model with a loss."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
@@ -76,16 +77,19 @@ class Method(nn.Module):
 
     @torch.no_grad()
     def predict(self, split: Split, batch_size: int = 256) -> Prediction:
-        """Predictions for a whole split in evaluation mode, on the CPU."""
+        """Predictions for a whole split in evaluation mode, on the CPU. It is for assistants, not for scoring."""
         modes = [(module, module.training) for module in self.modules()]  # a frozen assistant has its own
         self.eval()
         parts = [self(batch.graphs.to(self.device)) for batch in split.batches(batch_size)]
         for module, training in modes:
             module.training = training
-        logits, *rest = zip(*parts, strict=True)
-        return Prediction(
-            torch.cat(logits).cpu(), *(None if each[0] is None else torch.cat(each).cpu() for each in rest)
-        )
+        return concatenated(parts)
+
+
+def concatenated(parts: Sequence[Prediction]) -> Prediction:
+    """Batches' predictions as one, on the CPU."""
+    columns = ([getattr(part, name, None) for part in parts] for name in Prediction._fields)
+    return Prediction._make(None if each[0] is None else torch.cat(each).cpu() for each in columns)
 
 
 def by_index(split: Split, rows: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ BUILT_IN = {
     "logit-correction": "logit_correction:LogitCorrection",
 }
 PAPER_METHODS = ("erm", "irm", "vrex", "dir", "gil", "ciga", "gala", "dlg")
+SUBGRAPH_METHODS = ("dir", "gil", "ciga", "gala")
 # Other methods `fit` these, and a grid trains them first, so their finished runs are kept to serve as assistants.
 USUAL_ASSISTANTS = ("erm",)
 

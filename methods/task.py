@@ -1,28 +1,13 @@
 """What a method is told about its dataset, and the networks that the protocol gives it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from torch import Tensor, nn
 
 from ..datasets import Features, Graphs
-from .nn import GNN, Backbone, Dense, Pooling, Stacked, pool
+from .architecture import Architecture, Reads
+from .nn import GNN, Dense, Stacked, pool
 from .settings import check_option
-
-Reads = Literal["raw", "feat"]
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """The networks that every method uses on one dataset."""
-
-    generator: Backbone
-    classifier: Backbone
-    classifier_input: Reads = "raw"
-    """Whether a two-stage model's classifier reads the node features, or the generator's embeddings."""
-    pool: Pooling = "mean"
-    linear_heads: bool = False
-    """Whether a two-stage model's scorer and heads are single linear layers."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
 import torch
 
 from graphshift.benchmark.protocol import Schedule, load_protocol
@@ -11,7 +10,6 @@ from graphshift.datasets import Dataset, Split, load
 from graphshift.methods import Task
 from graphshift.methods.catalog import built_in
 from graphshift.methods.settings import configure
-from graphshift.methods.task import Architecture
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Workload:
         dataset = load(self.dataset, sources=setup.sources)
         if self.share != 1:
             dataset = replace(dataset, train=_scaled(dataset.train, self.share), val=_scaled(dataset.val, self.share))
-        task = Task(dataset.features, dataset.num_classes, msgspec.convert(setup.architecture, Architecture))
+        task = Task(dataset.features, dataset.num_classes, setup.architecture)
         # GALA's contrast is timed from the first epoch.
         settings = {name: value for name, value in setup.settings(self.method).items() if name != "warmup"}
         return dataset, task, configure(built_in(self.method).Config, settings, self.method), setup.schedule

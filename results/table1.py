@@ -16,7 +16,7 @@ from graphshift.benchmark.records import Expected, Record
 from graphshift.benchmark.request import Request
 from graphshift.benchmark.results import read_records, write_record
 from graphshift.datasets import GraphshiftError
-from graphshift.datasets.locations import Locations
+from graphshift.datasets.locations import Locations, expanded
 from graphshift.datasets.names import expand
 from graphshift.methods.catalog import PAPER_METHODS
 
@@ -89,11 +89,11 @@ def complete(grids: Sequence[Grid], root: Path, **where: Any) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=SHIPPED, help="a new folder trains everything afresh")
+    parser.add_argument("--out", default=SHIPPED, help="a new folder trains everything afresh")
     parser.add_argument("--workers", type=int, help="runs at one time (default: one per core)")
     args = parser.parse_args()
     try:
-        faults = complete(GRIDS, args.out, workers=args.workers)
+        faults = complete(GRIDS, expanded(args.out), workers=args.workers)
     except GraphshiftError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -21,9 +21,9 @@ from graphshift.benchmark.records import digest
 from graphshift.benchmark.training import train
 from graphshift.datasets import Split, load
 from graphshift.methods import Task
+from graphshift.methods.architecture import Architecture
 from graphshift.methods.catalog import built_in
 from graphshift.methods.nn import tune_process
-from graphshift.methods.task import Architecture
 
 LOGS = Path(__file__).parents[1] / "results" / "studies"
 Probe = Callable[[Any, Split], dict[str, float]]
@@ -38,11 +38,12 @@ class Attempt(Struct, frozen=True, dict=True):
     seed: int
     settings: dict[str, Any]
     schedule: Schedule
-    architecture: dict[str, Any]
+    architecture: Architecture
 
     @cached_property
     def key(self) -> str:
-        return digest(msgspec.structs.asdict(self) | {"schedule": hashed_form(self.schedule)})
+        parts = {"schedule": hashed_form(self.schedule), "architecture": hashed_form(self.architecture)}
+        return digest(msgspec.structs.asdict(self) | parts)
 
 
 class Outcome(Struct, frozen=True):
@@ -113,7 +114,7 @@ class Log:
 def _train(wanted: Attempt, probe: Probe | None) -> Outcome:
     tune_process(threads=1)
     data = load(wanted.dataset, sources=load_protocol("laptop").setup(wanted.dataset).sources)
-    task = Task(data.features, data.num_classes, msgspec.convert(wanted.architecture, Architecture))
+    task = Task(data.features, data.num_classes, wanted.architecture)
     cls, schedule = built_in(wanted.method), wanted.schedule
     try:
         trained = train(

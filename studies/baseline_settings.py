@@ -37,13 +37,12 @@ def on_each(method: str, datasets: list[str], **values: tuple[Any, ...]) -> list
     return [GridSearch(method, (name,), values) for name in datasets]
 
 
-# A search with more than three candidates gets a second variant, so that its winner is less often luck.
-TWO_TPG, TWO_EC50 = (TPG, "tpg-0.8-0.7"), (EC50, "ec50-scaffold")
 DIR_ALPHAS, GIL_WEIGHTS = (1e-6, 1e-4, 1e-2), (1e-5, 1e-3, 1e-1)
 SEARCHES = [
-    GridSearch("gala", TWO_TPG, {"assistant_epochs": (1, 3, 10, None)}),
-    *(GridSearch("dir", two, {"mode": MODES, "alpha": DIR_ALPHAS}) for two in (TWO_TPG, TWO_EC50)),
-    *(GridSearch("gil", two, {"mode": MODES, "weight": GIL_WEIGHTS}) for two in (TWO_TPG, TWO_EC50)),
+    # The assistant matters in another way where the shortcut is the weaker predictor, so both kinds of variant count.
+    GridSearch("gala", (TPG, "tpg-0.8-0.7"), {"assistant_epochs": (1, 3, 10, None)}),
+    *on_each("dir", [TPG, EC50], mode=MODES, alpha=DIR_ALPHAS),
+    *on_each("gil", [TPG, EC50], mode=MODES, weight=GIL_WEIGHTS),
     *on_each("dir", [SPMOTIF], alpha=DIR_ALPHAS),
     *on_each("gil", [SPMOTIF, MNIST, SST2, MOLHIV], weight=GIL_WEIGHTS),
     *on_each("irm", list(EPOCHS), weight=(0.1, 1.0, 10.0)),

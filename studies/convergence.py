@@ -1,7 +1,9 @@
 """What `laptop`'s economies cost ERM on validation: at two widths, under its schedule and when trained on unstopped."""
 
+from dataclasses import replace
+
+import msgspec
 from attempts import Attempt, Log, arguments, attempt
-from msgspec.structs import replace
 from tabulate import tabulate
 
 from graphshift.benchmark.checkpoints import History
@@ -20,8 +22,9 @@ WIDTHS = {
 def unstopped(dataset: str, width: int) -> Attempt:
     """Patience has no effect here. It is fixed so that a change to the protocol's leaves the log valid."""
     run = attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset], patience=5)
-    networks = {part: run.architecture[part] | {"width": width} for part in ("generator", "classifier")}
-    return replace(run, architecture=run.architecture | networks)
+    networks = run.architecture
+    generator, classifier = (replace(each, width=width) for each in (networks.generator, networks.classifier))
+    return msgspec.structs.replace(run, architecture=replace(networks, generator=generator, classifier=classifier))
 
 
 def stopped(curve: list[float], schedule: Schedule) -> list[float]:

@@ -1,7 +1,6 @@
 """Defaults and schedules are those that the shipped validation logs support."""
 
 from importlib import import_module
-from itertools import product
 from pathlib import Path
 
 import pytest
@@ -25,14 +24,14 @@ def test_the_defaults_are_the_winners_on_validation(study, module, name):
 
 def test_laptop_trains_erm_through_its_plateau_on_molhiv(study):
     convergence, setup = study("convergence"), load_protocol("laptop").setup("molhiv")
-    run = convergence.unstopped("molhiv", setup.architecture["classifier"]["width"])
+    run = convergence.unstopped("molhiv", setup.architecture.classifier.width)
     curve = study("attempts").Log("convergence")[run].curve
     assert max(convergence.stopped(curve, setup.schedule)) == max(curve)
 
 
 def test_the_baselines_settings_are_the_winners_on_validation(study):
     script, log = study("baseline_settings"), study("attempts").Log("baseline-settings")
-    for dataset, method in product(script.EPOCHS, script.CANDIDATES):
-        if tried := script.candidates(method, dataset):
-            setting, _ = script.CANDIDATES[method]
-            assert load_protocol("laptop").setup(dataset).settings(method)[setting] == script.winner(log, tried)
+    for search in script.SEARCHES:
+        for dataset in search.datasets:
+            config = built_in(search.method).Config(**load_protocol("laptop").setup(dataset).settings(search.method))
+            assert {name: getattr(config, name) for name in search.values} == search.winner(log), search

@@ -13,6 +13,7 @@ from ...methods.catalog import BUILT_IN
 from ..phrases import counted
 from ..records import Data, Record, Row, Value
 from ..slots import Slot
+from .cautions import cautions
 
 BUDGET = ("epochs", "trials")
 """The overrides that set how much computing a row gets, and not how its method works."""
@@ -51,7 +52,7 @@ class Cell:
     """By seed, a record for each of the column's datasets. A seed that lacks one is left out."""
     slots: list[Slot]
     note: str
-    """Why it is missing or partial, if it is."""
+    """Why it is missing, partial or not to be trusted, if it is."""
 
     @property
     def scored(self) -> bool:
@@ -103,6 +104,9 @@ class Board:
         }
         self.names = self._names()
         self._data = {record.recipe.data.name: record.recipe.data for record in reversed(self.records)}
+        self._builds: dict[str, set[str]] = defaultdict(set)
+        for record in self.records:
+            self._builds[record.recipe.data.name].add(record.graphs_digest)
         self._cells: dict[tuple[Row, Column], Cell] = {}
 
     def variants(self, column: Column) -> list[Column]:
@@ -112,6 +116,10 @@ class Board:
     def data(self, column: Column) -> list[Data]:
         """What the column's cells were measured on. Empty if nothing has finished."""
         return [self._data[dataset] for dataset in column.datasets if dataset in self._data]
+
+    def mixes_builds(self, column: Column) -> bool:
+        """Whether runs on one of the column's datasets saw different graphs, though built from the same source."""
+        return any(len(self._builds[dataset] - {""}) > 1 for dataset in column.datasets)
 
     def metric(self, column: Column) -> str | None:
         if data := self.data(column):
@@ -143,7 +151,7 @@ class Board:
             notes.append(f"Asked for on {', '.join(asked)} only: see the table of variants.")
         elif len(slots) < len(by_seed) * len(asked):
             notes.append("Some seeds were asked for on only some variants.")
-        notes += _causes(unfinished)
+        notes += _causes(unfinished) + cautions([record for records in runs.values() for record in records])
         return Cell(runs, slots, " ".join(notes))
 
     def _names(self) -> dict[Row, str]:

@@ -63,6 +63,11 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
             sources[source].append(column_title(column))
     if sources:
         found.append("Data: " + "; ".join(f"{', '.join(t)} ({source})" for source, t in sources.items()) + ".")
+    found += [
+        f"{column_title(column)} mixes runs on different builds of its graphs: see graphs_digest in runs.csv."
+        for column in columns
+        if board.mixes_builds(column)
+    ]
     if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
         found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
     found += [remark for method, remark in _ABOUT.items() if any(row.method == method for row in rows)]

@@ -8,8 +8,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...datasets.catalog import FAMILIES
+from ...datasets.errors import CannotWrite
 from ...datasets.locations import expanded
-from ..folder import CannotWrite, write_atomically
+from ..folder import write_atomically
 from ..records import Record, Value
 from ..results import read_slots
 from .board import Board, Column, boards
@@ -28,6 +29,7 @@ _NO_VERDICT = "No verdicts: they need erm, and scores that vary over seeds (--se
 _RUN_FIELDS = (
     *("protocol", "dataset", "provenance", "method", "label", "seed", "metric", "val", "test", "best_epoch"),
     *("epochs", "seconds", "resumed_from_epoch", "source", "rationale_roc_auc", "rationale_precision_at_5", "run_id"),
+    *("parameters", "graphs_digest"),
 )
 
 
@@ -99,10 +101,7 @@ def _run(record: Record) -> dict[str, Value]:
         "rationale_roc_auc": rationale.roc_auc if rationale else None,
         "rationale_precision_at_5": rationale.precision_at_5 if rationale else None,
         "run_id": record.recipe.run_id(record.seed),
-        **{
-            field: getattr(record, field)
-            for field in ("seed", "val", "test", "best_epoch", "epochs", "seconds", "resumed_from_epoch")
-        },
+        **{field: getattr(record, field) for field in _RUN_FIELDS if field in Record.__struct_fields__},
     }
 
 

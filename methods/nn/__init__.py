@@ -1,7 +1,8 @@
 """What methods are built from: backbones, edge masks, pooling, and the fast operations beneath them."""
 
+from ..architecture import Backbone
 from .adam import Adam as Adam
-from .backbones import GNN, Backbone
+from .backbones import GNN
 from .backbones import Stacked as Stacked
 from .clustering import kmeans as kmeans
 from .dense import Dense, untracked

@@ -1,39 +1,19 @@
 """Stacks of layers: from graphs, and a mask on their arcs, to node embeddings."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ...datasets import Features, Graphs
-from ..settings import check_option, require
+from ..architecture import Backbone
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
-from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer
+from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, times
 from .ops import pool
 from .twins import Distinct, merge_twins
 
-Kind = Literal["gin", "gcn", "leconv", "graphconv", "arma"]
 _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
-
-
-@dataclass(frozen=True)
-class Backbone:
-    """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
-
-    kind: Kind
-    layers: int
-    width: int
-    dropout: float = 0.0
-    virtual_node: bool = False
-    input_map: bool = True
-    norm: bool = True
-    last_relu: bool = False
-
-    def __post_init__(self) -> None:
-        check_option("kind of backbone", self.kind, Kind)
-        require(min(self.layers, self.width) >= 1, "a backbone's layers and width must be 1 or more")
 
 
 class GNN(nn.Module):
@@ -79,6 +59,8 @@ class GNN(nn.Module):
                 "on this dataset the classifier reads the generator's embeddings: call it as "
                 'classifier(graphs, mask, embeddings), or make it with task.classifier(reads="raw")'
             )
+        if self.backbone.edge_weights:
+            mask = times(graphs.edge_weight, mask)
         if inputs is None and self._mergeable() and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
             with repeated(twins.sizes):
                 return Distinct(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)

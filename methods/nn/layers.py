@@ -42,7 +42,7 @@ class GCNLayer(nn.Module):
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
         x = self.linear(h)
         degree = x.new_ones(graphs.num_nodes).index_add(0, graphs.src, x.new_ones(graphs.num_edges))
-        scale = _times((degree[graphs.src] * degree[graphs.dst]).rsqrt(), mask)
+        scale = times((degree[graphs.src] * degree[graphs.dst]).rsqrt(), mask)
         table = None if self.edges is None else self.edges(graphs)
         received = ops.aggregate(x, graphs, scale, edge_table=table, relu=True)
         return self.out(received + (x + self.root).relu() / degree[:, None])
@@ -56,7 +56,7 @@ class LEConvLayer(nn.Module):
         self.out = Dense(3 * inputs + 1, width, fan_in=inputs, **after)  # rows: W3, W1, -W2, b1
 
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
-        return self.out(ops.neighbourhood(h, graphs, _times(graphs.edge_weight, mask), with_degree=True))
+        return self.out(ops.neighbourhood(h, graphs, times(graphs.edge_weight, mask), with_degree=True))
 
 
 class GraphConvLayer(nn.Module):
@@ -67,7 +67,7 @@ class GraphConvLayer(nn.Module):
         self.out = Dense(2 * inputs, width, fan_in=inputs, **after)  # rows: W1, W2
 
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
-        return self.out(ops.neighbourhood(h, graphs, _times(graphs.edge_weight, mask)))
+        return self.out(ops.neighbourhood(h, graphs, times(graphs.edge_weight, mask)))
 
 
 class ARMALayer(nn.Module):
@@ -81,9 +81,9 @@ class ARMALayer(nn.Module):
         weight = h.new_ones(graphs.num_edges) if graphs.edge_weight is None else graphs.edge_weight
         degree = h.new_zeros(graphs.num_nodes).index_add(0, graphs.dst, weight)
         root = torch.where(degree > 0, degree.rsqrt(), 0)
-        return self.out(ops.neighbourhood(h, graphs, _times(root[graphs.src] * weight * root[graphs.dst], mask)))
+        return self.out(ops.neighbourhood(h, graphs, times(root[graphs.src] * weight * root[graphs.dst], mask)))
 
 
-def _times(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+def times(first: Tensor | None, second: Tensor | None) -> Tensor | None:
     """The product of two per-arc factors, where None means all ones."""
     return second if first is None else first if second is None else first * second

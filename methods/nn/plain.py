@@ -1,15 +1,15 @@
 """Each operation in plain torch. This is its definition, the path for CUDA, and the source of second derivatives."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...datasets import Graphs
+from ..architecture import Pooling as Pooling
 
 EPSILON = 1e-5
-Pooling = Literal["sum", "mean", "max"]
 
 
 class Norm(NamedTuple):

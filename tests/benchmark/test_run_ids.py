@@ -11,6 +11,7 @@ from graphshift.benchmark.records import Data
 from graphshift.benchmark.request import Request
 from graphshift.datasets.locations import Locations
 from graphshift.methods import GALA
+from graphshift.methods.nn import Backbone
 
 DATA = Data("molhiv", "0123456789abcdef", "official", "OGB release v1", "roc_auc")
 # Computed by release 0.1.0. They change only with a method's version or the protocol's values for Molhiv.
@@ -63,5 +64,9 @@ def test_a_plug_ins_own_fields_always_count():
     @dataclass(frozen=True)
     class Config(GALA.Config):
         margin: float = 0.5
+        extra: Backbone | None = None
 
-    assert hashed_form(Config()) == hashed_form(GALA.Config()) | {"margin": 0.5}
+    extra = {"kind": "gin", "layers": 2, "width": 8, "dropout": 0.0, "virtual_node": False}
+    extra |= {"input_map": True, "norm": True, "last_relu": False}
+    config = Config(extra=Backbone("gin", 2, 8))
+    assert hashed_form(config) == hashed_form(GALA.Config()) | {"margin": 0.5, "extra": extra}

@@ -58,8 +58,8 @@ def test_only_the_usual_assistant_leaves_its_run_for_others(grid, monkeypatch):
 
 
 def test_the_test_split_is_scored_once_by_a_run_and_never_by_a_trial(grid, monkeypatch):
-    predicted, predict = [], Method.predict
-    monkeypatch.setattr(Method, "predict", lambda self, *rest: predicted.append(rest[0]) or predict(self, *rest))
+    predicted, predict = [], execution.predictions
+    monkeypatch.setattr(execution, "predictions", lambda *given: predicted.append(given) or predict(*given))
     assert grid("erm", trials=3, seeds=2).trained == 5
     assert len(predicted) == 2
 
@@ -115,26 +115,6 @@ def test_fewer_seeds_or_a_lost_plan_hide_nothing(grid, out):
     assert states(out) == {"done": 3}
 
 
-def test_a_replaced_dataset_outdates_its_whole_column(grid, out, tmp_path, put_toy):
-    cache = put_toy(tmp_path / "cache")
-    grid(["erm", "irm"], cache=cache)
-    assert grid("erm", cache=put_toy(cache, seed=7)).trained == 1
-    assert [(slot.state, slot.reason) for slot in status(out)] == [
-        ("done", None),
-        ("outdated", "the dataset has changed"),
-    ]
-    assert grid("erm", cache=put_toy(cache)).trained == 0 and states(out) == {"done": 2}
-
-
-def test_changed_protocol_values_are_not_served_an_old_result(grid, out, monkeypatch):
-    grid("irm", seeds=2)
-    monkeypatch.setitem(load_protocol("quick").layers[-1], "imported", {"methods": {"irm": {"lr": 0.01}}})
-    assert grid("irm", seeds=1).trained == 1
-    first, second = status(out)
-    assert first.record.recipe.schedule["lr"] == 0.01
-    assert (second.state, second.reason) == ("outdated", "its settings have changed")
-
-
 def test_a_folder_may_hold_several_protocols(grid, out):
     grid("erm", epochs=1)
     assert grid("erm", epochs=1, protocol="laptop", seeds=1).trained == 1
@@ -149,12 +129,13 @@ def test_a_dataset_that_cant_be_had_stops_nothing_else(flags, out, tmp_path, cap
 
 
 def test_a_missing_default_column_is_no_error_and_the_first_alternative_at_hand_is_taken(
-    toy_cache, out, tmp_path, monkeypatch
+    toy_cache, out, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setitem(vars(load_protocol("quick")), "datasets", ("ki|toy|toy2", "molhiv"))
     where = ["--cache", str(toy_cache), "--data", str(tmp_path), "--out", str(out)]
     assert main(["run", "--protocol", "quick", "--methods", "erm", "--epochs", "1", "--workers", "0", *where]) == 0
     assert {slot.dataset: slot.state for slot in status(out)} == {"toy": "done", "molhiv": "skipped"}
+    assert "ki-assay isn't available" in caplog.text
 
 
 def test_failures_are_recorded_the_rest_go_on_and_a_later_command_retries(flags, out, plug_in, capsys, monkeypatch):

@@ -129,7 +129,7 @@ def test_only_the_new_row_trains_and_an_edit_outdates_it(grid, out, plug_in, cap
     mine = plug_in(MINE)
     assert grid(mine, datasets=["toy", "toy2"]).trained == 2 and not caplog.text
     Path(mine).write_text(Path(mine).read_text() + "    edited = True\n")
-    assert grid(mine).trained == 1 and "The code of Mine isn't what made its earlier records" in caplog.text
+    assert grid(mine).trained == 1 and "on toy, toy2): the method has changed" in caplog.text
     assert [(slot.row.title, slot.dataset, slot.state) for slot in status(out)] == [
         ("Mine", "toy", "done"),
         ("Mine", "toy2", "outdated"),

@@ -54,6 +54,10 @@ def test_a_newer_format_is_refused_by_name(stored, grid, pattern, noun):
         lambda data: b"\xff" * 50,
         lambda data: b"[]",
         lambda data: json.dumps(json.loads(data) | {"test": None}).encode(),
+        lambda data: json.dumps(json.loads(data) | {"test": 933}).encode(),
+        lambda data: json.dumps(json.loads(data) | {"best_epoch": 7}).encode(),
+        lambda data: data.replace(b'"patience"', b'"patiencf"'),
+        lambda data: data.replace(b'"width":64', b'"width":65'),
     ],
 )
 def test_a_damaged_record_is_named_and_trained_again(grid, out, damage, caplog):
@@ -65,6 +69,13 @@ def test_a_damaged_record_is_named_and_trained_again(grid, out, damage, caplog):
     assert (first.state, first.reason, second) == ("missing", "its record is damaged", before[1])
     assert f"damaged record {path}" in caplog.text
     assert grid("erm", seeds=2, epochs=1).trained == 1 and status(out)[0].record.curves == before[0].record.curves
+
+
+def test_a_damaged_plan_outdates_nothing(grid, out, caplog):
+    grid("erm", epochs=1)
+    [path] = out.glob("plans/*")
+    path.write_bytes(path.read_bytes().replace(b'"patience"', b'"patiencf"'))
+    assert [slot.state for slot in status(out)] == ["done"] and f"damaged plan {path}" in caplog.text
 
 
 def test_copies_and_resaved_files_change_nothing(stored):

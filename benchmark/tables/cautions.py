@@ -1,0 +1,41 @@
+"""Notes on scores that exist but may mislead."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from ...datasets.catalog import FAMILY_OF
+from ..phrases import counted
+from ..records import Chance, Record
+
+_CROSS_ENTROPY = ("loss/risk", "loss/label")
+_LOSS_SHARE, _VAL_POINTS = 0.95, 2.0
+
+
+def cautions(records: Sequence[Record]) -> list[str]:
+    """A sentence for each kind of trouble among a cell's runs."""
+    counts = {text: sum(map(found, records)) for text, found in _KINDS.items()}
+    return [text.format(f"{n} of {counted(len(records), 'run')}") for text, n in counts.items() if n]
+
+
+def near_chance(record: Record) -> bool:
+    """Whether the last epoch's cross-entropy, or the best validation score, is about that of guessing."""
+    chance = record.chance or _even_chance(record)
+    if chance is None:
+        return False
+    losses = next((record.curves[name] for name in _CROSS_ENTROPY if record.curves.get(name)), [0.0])
+    return losses[-1] >= _LOSS_SHARE * chance.loss or (record.val or 0.0) <= chance.val + _VAL_POINTS
+
+
+def _even_chance(record: Record) -> Chance | None:
+    """For a record that doesn't say: as if the classes were equally common."""
+    data = record.recipe.data
+    classes = FAMILY_OF[data.name].classes if data.name in FAMILY_OF else 2 if data.metric == "roc_auc" else None
+    return Chance(math.log(classes), 100 / classes) if classes else None
+
+
+_KINDS: dict[str, Callable[[Record], bool]] = {
+    "Training ended near chance in {}.": near_chance,
+    "Not a fair score: in {}, a graph's prediction depends on the other graphs in its batch.": lambda record: (
+        record.batch_dependent
+    ),
+}

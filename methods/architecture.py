@@ -1,0 +1,52 @@
+"""The description of a dataset's networks. It needs no torch, so that protocols can hold it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from .settings import check_option, require
+
+Kind = Literal["gin", "gcn", "leconv", "graphconv", "arma"]
+Pooling = Literal["mean", "sum", "max"]
+Reads = Literal["raw", "feat"]
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
+
+    kind: Kind
+    layers: int
+    width: int
+    dropout: float = 0.0
+    virtual_node: bool = False
+    input_map: bool = True
+    norm: bool = True
+    last_relu: bool = False
+    edge_weights: bool = False
+    """Whether GIN and GCN multiply each message by its arc's weight. The other kinds always do."""
+
+    def __post_init__(self) -> None:
+        check_option("kind of backbone", self.kind, Kind)
+        require(min(self.layers, self.width) >= 1, "a backbone's layers and width must be 1 or more")
+        require(not self.edge_weights or self.kind in ("gin", "gcn"), f"{self.kind} always uses edge weights")
+
+    def weighted(self) -> "Backbone":
+        """The backbone for graphs that have edge weights."""
+        return replace(self, edge_weights=True) if self.kind in ("gin", "gcn") else self
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The networks that every method uses on one dataset."""
+
+    generator: Backbone
+    classifier: Backbone
+    classifier_input: Reads = "raw"
+    """Whether a two-stage model's classifier reads the node features, or the generator's embeddings."""
+    pool: Pooling = "mean"
+    linear_heads: bool = False
+    """Whether a two-stage model's scorer and heads are single linear layers."""
+
+    def weighted(self) -> "Architecture":
+        """The networks for graphs that have edge weights."""
+        return replace(self, generator=self.generator.weighted(), classifier=self.classifier.weighted())
