@@ -11,12 +11,14 @@ Status = Literal["ok", "note", "skipped", "fault"]
 
 CLAIMS = {
     "training": "it trains and predicts",
+    "edits": "it leaves its data unchanged",
     "gradients": "every loss term has a gradient",
     "parameters": "every parameter gets a gradient",
     "chance": "predictions don't depend on chance",
     "batch-mates": "predictions don't depend on batch mates",
     "odd-batches": "the loss is finite on edgeless graphs, one graph and one class",
     "seed": "the same seed gives the same model",
+    "resuming": "stopping and resuming gives the same model",
     "saving": "saving and loading keeps the predictions",
     "fit": "it fits a tiny easy set",
 }

@@ -1,6 +1,6 @@
 """Checks that each loss term trains something, and that the loss survives the batches that real data holds."""
 
-import traceback
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -16,10 +16,9 @@ from ...datasets import Batch, GraphshiftError
 from ..registry import describe_error
 from .findings import Finding
 from .samples import without_edges
-from .subject import BATCH, LAST_EPOCH, Subject, predicted
+from .subject import BATCH, LAST_EPOCH, WARM_UP_STEPS, Subject, predicted
 
 EPOCHS = (0, 1, 2, 3, 4, 5, 10, 25, 50, 101, 200, LAST_EPOCH)
-_WARM_UP_STEPS = 1000
 _ROUNDING = 1e-6
 """A gradient below this share of its term's value is rounding error. The term's weight cancels in that share."""
 
@@ -52,7 +51,7 @@ def gradients(subjects: Sequence[Subject], switched_off: bool) -> Iterator[Findi
         for epoch in EPOCHS:
             observe(subject, 1000 * number + epoch, epoch)
     # A term that has always been zero may need a rare batch, or a warm-up that counts steps.
-    for step in range(_WARM_UP_STEPS):
+    for step in range(WARM_UP_STEPS):
         if all(term.live or term.nonzero for term in terms.values()):
             break
         if step % 50 == 49:
@@ -108,14 +107,10 @@ class _Rebuilding(TorchFunctionMode):
     def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         result = func(*args, **(kwargs or {}))
         listed = func in (torch.tensor, torch.as_tensor) and args and isinstance(args[0], list | tuple)
-        values = args[0] if listed else args if func is Tensor.__float__ else ()
-        if not any(isinstance(each, Tensor) and each.requires_grad for each in values):
+        if not listed or not any(isinstance(each, Tensor) and each.requires_grad for each in args[0]):
             return result
-        frame = traceback.extract_stack(limit=2)[0]
-        # torch.FloatTensor([...]) shows here only as a float() of each value, and a plain float() is often meant.
-        if not listed and "Tensor(" not in (frame.line or ""):
-            return result
-        self.place = f"{Path(frame.filename).name}, line {frame.lineno}"
+        caller = sys._getframe(1)
+        self.place = f"{Path(caller.f_code.co_filename).name}, line {caller.f_lineno}"
         return 2 * result + 1 if self.disturb else result
 
 
@@ -135,8 +130,8 @@ def _rebuilt(subject: Subject, live: set[str]) -> Iterator[Finding]:
             yield Finding(
                 "gradients",
                 "fault",
-                f"Part of '{name}' has no gradient: torch.tensor([...]) and torch.FloatTensor([...]) copy values "
-                f"and drop their gradients ({mode.place}). Use torch.stack.",
+                f"Part of '{name}' has no gradient: torch.tensor([...]) copies values and drops their gradients "
+                f"({mode.place}). Use torch.stack.",
             )
 
 

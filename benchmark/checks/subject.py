@@ -1,22 +1,27 @@
 """A method after a short training by the real trainer, ready to be questioned."""
 
-from dataclasses import dataclass
-from typing import Any, cast
+from copy import deepcopy
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...datasets import Batch, Graphs, GraphshiftError, Split
-from ...methods import Fit, Method, Prediction, Task
+from ...methods import Method, Prediction
+from ..isolation import preserved
 from ..protocol import Schedule
 from ..randomness import Stage, reseed
-from ..training import train
+from ..training import Storage, Watcher, train
 from .samples import Sample
 
 BATCH = 16
 LAST_EPOCH = 399
 """No protocol trains for longer, so any warm-up must be over by then."""
+WARM_UP_STEPS = 1000
+"""How long the checks wait for a warm-up that counts steps."""
+Data = TypeVar("Data", Batch, Graphs)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,8 @@ class Subject:
             # The trainer keeps an assistant from `fit` in evaluation mode.
             if isinstance(module, Method) and not any(each.requires_grad for each in module.parameters()):
                 module.eval()
-        return {name: torch.as_tensor(term).reshape(()) for name, term in self.method.loss(batch, epoch).items()}
+        terms = self.method.loss(_copied(batch), epoch)
+        return {name: torch.as_tensor(term).reshape(()) for name, term in terms.items()}
 
     def gradient(self, term: Tensor) -> dict[str, Tensor]:
         """For each parameter that the term reaches."""
@@ -50,27 +56,32 @@ class Subject:
         return {name: each.to_dense() for name, each in zip(trained, found, strict=True) if each is not None}
 
 
-def trained(cls: type[Method], config: Any, sample: Sample, epochs: int, lr: float = 5e-3) -> Subject:
-    prepared: list[Split] = []
-
-    def make(config: Any, task: Task) -> Method:
-        """An instance that tells what its `prepare` returned, and is then an ordinary one."""
-        method = cls(config, task)
-
-        def prepare(split: Split, fit: Fit) -> Split | None:
-            del method.prepare
-            result = method.prepare(split, fit)
-            prepared.append(split if result is None else result)
-            return result
-
-        method.prepare = prepare  # type: ignore[method-assign,assignment]
-        return method
-
-    make.__name__ = cls.__name__
+def trained(
+    cls: type[Method],
+    config: Any,
+    sample: Sample,
+    epochs: int,
+    lr: float = 5e-3,
+    storage: Storage | None = None,
+    watcher: Watcher | None = None,
+) -> Subject:
+    """`cls` comes from `edits.watched`. As in `run`, a training has its own data and leaves the process as it was."""
     schedule = Schedule(batch_size=BATCH, lr=lr, epochs=epochs, min_epochs=epochs)
-    split = sample.split
-    result = train(cast(type[Method], make), config, sample.task, split, split, schedule, "accuracy", 0, cap=epochs)
-    return Subject(result.method, sample, prepared[0], result.val)
+    split, val = deepcopy(sample.split), deepcopy(sample.split)
+    with preserved():
+        result = train(
+            cls, config, sample.task, split, val, schedule, "accuracy", 0, cap=epochs, storage=storage, watcher=watcher
+        )
+    return Subject(result.method, sample, cast(Split, result.method._prepared_split), result.val)
+
+
+def _copied(data: Data) -> Data:
+    """For one call of the method, so that an edit can't reach the next."""
+    parts = {each.name: getattr(data, each.name) for each in fields(data)}
+    tensors: dict[str, Any] = {name: each.clone() for name, each in parts.items() if isinstance(each, Tensor)}
+    if isinstance(data, Batch):
+        tensors["graphs"] = _copied(data.graphs)
+    return replace(data, **tensors)
 
 
 @torch.no_grad()
@@ -78,7 +89,7 @@ def predicted(method: Method, graphs: Graphs, seed: int = 0) -> Prediction:
     """The prediction as at test time, with its shapes checked."""
     reseed(seed, Stage.SCORING)
     method.eval()
-    prediction = method(graphs)
+    prediction = method(_copied(graphs))
     if not isinstance(prediction, Prediction):
         raise GraphshiftError(f"forward must return a Prediction, not a {type(prediction).__name__}.")
     shapes = {

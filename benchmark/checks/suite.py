@@ -13,9 +13,12 @@ from ...methods.nn.dispatch import plain_only
 from ...methods.settings import configure
 from .. import randomness
 from ..evaluation import Diverged
+from ..isolation import preserved
 from ..registry import describe_error, resolve
 from . import losses, predictions, samples
+from .edits import watched
 from .findings import CLAIMS, CheckResult, Finding
+from .resuming import resuming
 from .subject import LAST_EPOCH, Subject, predicted, trained
 
 # With some labels wrong, an assistant makes mistakes and no term is zero because the task is solved.
@@ -26,6 +29,7 @@ _FIT = ((12, 5e-3), (60, 2e-3))
 _FIT_ACCURACY = 90
 
 
+@preserved()
 def check(method: str | type[Method], settings: Mapping[str, Any] | None = None) -> list[CheckResult]:
     """Check a class, or each method that a name such as "./mine.py" stands for.
 
@@ -50,18 +54,27 @@ def check(method: str | type[Method], settings: Mapping[str, Any] | None = None)
         warnings.simplefilter("ignore", UserWarning)
         for name, cls in classes.items():
             switched_off = any(getattr(configs[name], setting) == 0 for setting in values[name])
-            results.append(CheckResult(name, _arranged(_findings(cls, configs[name], switched_off))))
+            edits: dict[str, Finding] = {}
+            with preserved():
+                findings = list(_findings(watched(cls, edits), configs[name], switched_off))
+            results.append(CheckResult(name, _arranged([*findings, *edits.values()])))
     return results
 
 
 def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Finding]:
+    if cls.predict is not Method.predict:
+        message = "It overrides `predict`, which is only for assistants. Scores come from `forward` alone."
+        yield Finding("training", "note", message)
     try:
         subjects = [_short(cls, config, samples.motif_like(_LABEL_NOISE))]
     except (Exception, SystemExit) as error:
         yield Finding("training", "fault", describe_error(error))
         yield from (Finding(name, "skipped") for name in CLAIMS if name != "training")
         return
-    yield from _guarded("seed", _repeats(subjects[0]))
+    if unrepeatable := list(_guarded("seed", _repeats(subjects[0]))):
+        yield from (*unrepeatable, Finding("resuming", "skipped"))
+    else:
+        yield from _guarded("resuming", resuming(cls, config, subjects[0].sample))
     molecules = samples.molecule_like(_LABEL_NOISE)
     try:
         subjects.append(_short(cls, config, molecules))

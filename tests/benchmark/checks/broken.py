@@ -1,6 +1,6 @@
 """Methods with one fault each, and sound ones that a careless check would blame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -37,10 +37,9 @@ class RebuiltInsideRisk(ERM):
         return {"all": losses.mean() + torch.tensor(_risks(losses, batch)).var(correction=0)}
 
 
-class FloatTensorInsideRisk(ERM):
-    def loss(self, batch, epoch):
-        losses = F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none")
-        return {"all": losses.mean() + torch.FloatTensor(_risks(losses, batch)).var(correction=0)}
+class RebuiltByFloatTensor(_Penalised):
+    def penalty(self, losses, logits, batch, epoch):
+        return torch.FloatTensor(_risks(losses, batch)).var(correction=0)
 
 
 class DetachedAfterWarmUp(_Penalised):
@@ -157,17 +156,102 @@ class ScoresPerNode(ERM):
         return super().forward(graphs)._replace(edge_scores=torch.ones(graphs.num_nodes))
 
 
+class RampInAttribute(_Penalised):
+    steps = 0
+
+    def penalty(self, losses, logits, batch, epoch):
+        self.steps += 1
+        return min(1, self.steps / 100) * losses.max()
+
+
+class WarmUpInAttribute(_Penalised):
+    steps = 0
+
+    def penalty(self, losses, logits, batch, epoch):
+        self.steps += 1
+        return losses.max() if self.steps > 40 else 0.0
+
+
+class RunningMeanAfterWarmUp(_Penalised):
+    mean = 0.0
+
+    def penalty(self, losses, logits, batch, epoch):
+        if epoch >= 30:
+            self.mean = 0.9 * self.mean + 0.1 * losses.mean().item()
+        return (losses - self.mean).square().mean()
+
+
+class OwnSeededGenerator(_Penalised):
+    def prepare(self, train, fit):
+        self.rng = np.random.default_rng(0)
+
+    def penalty(self, losses, logits, batch, epoch):
+        return self.rng.random() * losses.mean()
+
+
+class EditsLabelsInLoss(ERM):
+    def loss(self, batch, epoch):
+        terms = super().loss(replace(batch, labels=batch.labels.clone()), epoch)
+        batch.labels.add_(1).remainder_(self.task.num_classes)
+        return terms
+
+
+class EditsByNumPy(ERM):
+    def forward(self, graphs):
+        graphs.x.numpy()[:] = graphs.x.numpy().clip(min=0)
+        return super().forward(graphs)
+
+
+class EditsKeptSplit(ERM):
+    def prepare(self, train, fit):
+        self.split = train
+
+    def loss(self, batch, epoch):
+        self.split.envs[batch.indices] = epoch % 2
+        return super().loss(batch, epoch)
+
+
+class ReplacesDGLFeatures(ERM):
+    def forward(self, graphs):
+        graphs.dgl.ndata["feat"] = 2 * graphs.dgl.ndata["feat"]
+        return super().forward(graphs)
+
+
+class EditsCopies(ERM):
+    """Follows the advice that `check` gives."""
+
+    def prepare(self, train, fit):
+        own = train.subset(range(len(train)))
+        own.labels[0] = 1 - own.labels[0].clamp(max=1)
+        own.packed.x[0] = 0
+        return own
+
+    def forward(self, graphs):
+        graphs.dgl.ndata["h"] = graphs.x
+        return super().forward(replace(graphs, x=graphs.x.clone().clamp_(min=0)))
+
+
 class LongWarmUp(_Penalised):
     def penalty(self, losses, logits, batch, epoch):
         return losses.max() if epoch >= 100 else losses.max().detach()
 
 
 class WarmUpInSteps(_Penalised):
-    steps = 0
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.register_buffer("steps", torch.tensor(0))
 
     def penalty(self, losses, logits, batch, epoch):
         self.steps += 1
         return losses.max() if self.steps > 500 else 0.0
+
+
+class CountsForItsLog(ERM):
+    calls = 0
+
+    def loss(self, batch, epoch):
+        self.calls += 1
+        return super().loss(batch, epoch)
 
 
 class RebuiltWeights(ERM):

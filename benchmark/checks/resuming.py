@@ -1,0 +1,108 @@
+"""Checks that a training which is stopped, and resumed from the trainer's checkpoints, ends as an unbroken one does."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...datasets import Batch
+from ...methods import Method
+from .. import checkpoints
+from ..training import Stopped, Storage, Watcher
+from .edits import values_of
+from .findings import Finding
+from .samples import Sample
+from .subject import BATCH, LAST_EPOCH, WARM_UP_STEPS, Subject, trained
+
+_EPOCHS = (0, LAST_EPOCH - 1, LAST_EPOCH)
+"""What `loss` is told in the three epochs, so that the second stop comes after any warm-up."""
+_ADVICE = (
+    "A checkpoint holds only parameters, buffers and the trainer's optimiser. Keep counters and running values in "
+    "buffers (`register_buffer`), or compute them from `epoch`. Use no optimiser or random generator of your own."
+)
+
+
+class _OneEpoch(Watcher):
+    ended = False
+
+    def epoch_ended(self, epoch: int, assistant: bool) -> None:
+        self.ended = not assistant
+
+    def stopping(self) -> bool:
+        return self.ended
+
+
+def resuming(cls: type[Method], config: Any, sample: Sample) -> Iterator[Finding]:
+    class Hurried(cls):  # type: ignore[valid-type,misc]
+        def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+            return super().loss(batch, _EPOCHS[min(epoch, len(_EPOCHS) - 1)])
+
+    Hurried.__name__ = cls.__name__
+    sample = replace(sample, split=sample.split.subset(range(2 * BATCH)))
+    whole, expected = _finished(Hurried, config, sample, Watcher)
+    resumed, found = _finished(Hurried, config, sample, _OneEpoch)
+    differs, lost = _differing(expected, found), _differing(_attributes(whole.method), _attributes(resumed.method))
+    if lost and not differs:
+        differs = _later_difference(whole, resumed)
+    cause = f" Resuming doesn't restore {', '.join(f'`self.{name}`' for name in lost)}." if lost else ""
+    if differs:
+        message = f"A training that was stopped and resumed differs from an unbroken one in '{differs[0]}'."
+        yield Finding("resuming", "fault", f"{message}{cause} {_ADVICE}")
+    elif lost:
+        yield Finding("resuming", "note", f"{cause.strip()} That changed nothing here. {_ADVICE}")
+
+
+def _finished(cls: type[Method], config: Any, sample: Sample, watcher: type[Watcher]) -> tuple[Subject, dict[str, Any]]:
+    """The method, and its last checkpoint's curves and weights. The selected weights may be from before any stop."""
+    with TemporaryDirectory() as folder:
+        storage = Storage(Path(folder, "checkpoint.safetensors"), Path(folder, "fits"), seconds=0, code="check")
+        while True:
+            with suppress(Stopped):
+                subject = trained(cls, config, sample, len(_EPOCHS), storage=storage, watcher=watcher())
+                last = checkpoints.load(storage.checkpoint)
+                return subject, last.history.curves | last.weights
+
+
+def _later_difference(whole: Subject, resumed: Subject) -> list[str]:
+    """A lost counter may matter only once it ends a warm-up."""
+    for step in range(WARM_UP_STEPS):
+        batch = whole.batch(step, BATCH // 2)
+        if differs := _differing(whole.terms(batch, LAST_EPOCH), resumed.terms(batch, LAST_EPOCH)):
+            return differs
+    return []
+
+
+def _attributes(method: Method) -> dict[str, Any]:
+    """What the method and its modules hold beside parameters, buffers and modules."""
+    usual = vars(nn.Module())
+    return {
+        f"{path}.{name}".lstrip("."): value
+        for path, module in method.named_modules()
+        for name, value in vars(module).items()
+        if name not in usual
+    }
+
+
+def _differing(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [name for name in one | other if _comparable(one.get(name)) != _comparable(other.get(name))]
+
+
+def _comparable(value: Any) -> Any:
+    """The numbers in a value. Objects of other kinds count as equal."""
+    if isinstance(value, Tensor):
+        return values_of(value.detach().to_dense().double())
+    if isinstance(value, np.ndarray | np.generic | int | float):
+        array = np.asarray(value)
+        return None if array.dtype == object else values_of(array)
+    if isinstance(value, torch.optim.Optimizer):
+        return _comparable(value.state_dict())
+    if isinstance(value, dict | list | tuple | deque):
+        return [_comparable(each) for each in (value.values() if isinstance(value, dict) else value)]
+    return None
