@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import folder, results
 from .estimates import Estimator, Size
+from .models import damage
 from .planning import Cell
 from .records import TRIAL_SEED, Recipe, Record, now
 
@@ -46,6 +47,7 @@ class Agenda:
 
     def __init__(self, cells: Sequence[Cell], out: Path, shard: tuple[int, int], save_models: bool) -> None:
         self.out, self.save_models, self.started = out, save_models, now()
+        self.damaged: set[Path] = set()
         self.records = results.read_records(out)
         self.trials = {key: each for key, each in results.read_records(out, True).items() if self._stands(each, True)}
         self.estimator = Estimator()
@@ -79,8 +81,15 @@ class Agenda:
         return None
 
     def lacks_model(self, work: Work) -> bool:
-        wanted = self.save_models and not work.is_trial
-        return wanted and not (self.out / folder.model_path(work.recipe, work.seed)).exists()
+        if not self.save_models or work.is_trial:
+            return False
+        path = self.out / folder.model_path(work.recipe, work.seed)
+        if not path.exists():
+            return True
+        if (fault := damage(path)) and path not in self.damaged:
+            self.damaged.add(path)
+            results.log.warning("%s Its run trains again.", fault)
+        return fault is not None
 
     def note(self, work: Work, record: Record) -> None:
         if work.is_trial:

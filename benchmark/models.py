@@ -4,7 +4,9 @@ The file holds no code, and nothing that it names is imported unless it is a bui
 """
 
 import hashlib
+import json
 import warnings
+from contextlib import suppress
 from dataclasses import MISSING, fields
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -26,12 +28,16 @@ from .folder import write_atomically
 from .records import Recipe, plain
 from .registry import ENTRY_POINTS, MethodRef, describe_error, resolve
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "graphshift"
 
 
 class MethodChangedWarning(UserWarning):
     """The method's code isn't the version that trained the model."""
+
+
+class _NewerFormat(GraphshiftError):
+    pass
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,7 +57,8 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str
     protocol: str
     seed: int
-    checksum: str
+    checksum: str = ""
+    """Of the weights and the rest of this description. In format 1, of the weights alone."""
 
 
 class _Format(msgspec.Struct):
@@ -73,8 +80,8 @@ def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed:
         fingerprint=dataset.fingerprint,
         protocol=recipe.protocol,
         seed=seed,
-        checksum=_checksum(weights),
     )
+    description = msgspec.structs.replace(description, checksum=_checksum(weights, msgspec.json.encode(description)))
     write_atomically(path, safetensors.torch.save(weights, {_KEY: msgspec.json.encode(description).decode()}))
 
 
@@ -119,6 +126,16 @@ def load_model(path: Path, method: str | None = None) -> tuple[Method, Descripti
     return model.eval(), description
 
 
+def damage(path: Path) -> str | None:
+    """Why this file can't be read as a model. One of a newer format may be sound, so it passes."""
+    try:
+        with suppress(_NewerFormat):
+            _read(path)
+    except GraphshiftError as error:
+        return str(error)
+    return None
+
+
 def _read(path: Path) -> tuple[dict[str, Tensor], Description]:
     if not path.is_file():
         raise GraphshiftError(f"There is no model file at {path}. `run --save-models` writes them to OUT/models.")
@@ -129,15 +146,15 @@ def _read(path: Path) -> tuple[dict[str, Tensor], Description]:
                 raise GraphshiftError(f"{path} holds weights, but `run --save-models` didn't write it.")
             found = msgspec.json.decode(text, type=_Format).format
             if found > FORMAT:
-                raise GraphshiftError(
+                raise _NewerFormat(
                     f"{path} has model format {found}, and this graphshift reads formats up to {FORMAT}. "
                     "Upgrade graphshift."
                 )
             weights, description = file.get_tensors(), msgspec.json.decode(text, type=Description)
     except (SafetensorError, msgspec.DecodeError, OSError) as error:
         raise GraphshiftError(f"{path} is not a saved model, or is cut short ({error}).") from None
-    if _checksum(weights) != description.checksum:
-        raise GraphshiftError(f"{path} is damaged: its weights have changed since it was written.")
+    if _checksum(weights, text) != description.checksum or len(description.class_names) != description.task.num_classes:
+        raise GraphshiftError(f"{path} is damaged: its weights or its description have changed since it was written.")
     return weights, description
 
 
@@ -156,8 +173,11 @@ def _find_method(path: Path, description: Description, method: str | None) -> Me
     return named[0]
 
 
-def _checksum(weights: dict[str, Tensor]) -> str:
-    digest = hashlib.sha256()
+def _checksum(weights: dict[str, Tensor], description: str | bytes) -> str:
+    digest, stored = hashlib.sha256(), msgspec.json.decode(description)
+    if stored["format"] > 1:
+        layout = {name: (str(tensor.dtype), list(tensor.shape)) for name, tensor in weights.items()}
+        digest.update(json.dumps([stored | {"checksum": ""}, layout], sort_keys=True).encode())
     for name, tensor in sorted(weights.items()):
         digest.update(name.encode())
         digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())

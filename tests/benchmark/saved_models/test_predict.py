@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -248,14 +249,17 @@ def test_a_model_of_an_older_built_in_opens_with_a_warning(trained, tmp_path, mo
 
 def test_files_that_are_not_models(trained, tmp_path):
     whole, path = model_of(trained, "erm").read_bytes(), tmp_path / "model"
-    newer = {"graphshift": msgspec.json.encode({"format": 2}).decode()}
+    newer = {"graphshift": msgspec.json.encode({"format": models.FORMAT + 1}).decode()}
     cases = [
         (whole[:-9], "cut short"),
         (b"", "not a saved model"),
         (b"smiles\nCCO\n", "not a saved model"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
+        (whole.replace(rb"[\"no\",\"yes\"]", rb"[\"yes\",\"no\"]"), "damaged"),
+        (whole.replace(rb"\"format\":2", rb"\"format\":1"), "damaged"),
+        (whole.replace(b'"F32"', b'"I32"', 1), "damaged"),
         (safetensors.torch.save({"a": torch.ones(1)}), "didn't write it"),
-        (safetensors.torch.save({"a": torch.ones(1)}, newer), "format 2.*Upgrade"),
+        (safetensors.torch.save({"a": torch.ones(1)}, newer), f"format {models.FORMAT + 1}.*Upgrade"),
     ]
     with pytest.raises(GraphshiftError, match="no model file"):
         predict(path, [])
@@ -265,10 +269,29 @@ def test_files_that_are_not_models(trained, tmp_path):
             predict(path, [])
 
 
+def test_a_model_that_is_cut_short_is_trained_again(trained, tmp_path, caplog):
+    options = {"protocol": "quick", "epochs": 1, "workers": 0, "save_models": True, "progress": False}
+    train = partial(run, "erm", "mine", out=tmp_path, cache=trained[0].parent, **options)
+    train()
+    (path,) = tmp_path.glob("models/*.safetensors")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-9])
+    assert [train().trained, train().trained] == [1, 0]
+    assert path.read_bytes() == whole and caplog.text.count("cut short") == 1
+
+
+def test_predictions_come_from_forward_and_not_from_a_plug_ins_own_predict(trained, tmp_path):
+    code = write(tmp_path / "mine.py", "from graphshift.methods import ERM", "class Mine(ERM):", "    predict = None")
+    test, method = trained[1].test, untrained(tmp_path / "model", trained[1], str(code))
+    frame = predict(tmp_path / "model", write(tmp_path / "new.csv", "smiles", *test.smiles), method=str(code))
+    assert np.allclose(frame.filter(like="p_"), ERM.predict(method, test).logits.softmax(1))
+
+
 @pytest.mark.filterwarnings("ignore::graphshift.benchmark.models.MethodChangedWarning")
-@pytest.mark.parametrize("name", json.loads((HERE / "format1/expected.json").read_text()))
-def test_a_model_saved_in_format_1_predicts_as_it_did(tmp_path, name):
+@pytest.mark.parametrize("name", ["format1/erm", "format1/ciga", "format1/dlg", "format2/dlg"])
+def test_a_model_of_each_format_predicts_as_it_did(tmp_path, name):
     """These files are never made again: a change that breaks this test breaks users' models."""
-    expected = json.loads((HERE / "format1/expected.json").read_text())[name]
-    frame = predict(HERE / f"format1/{name}.safetensors", write(tmp_path / "new.smi", *expected))
+    path = HERE / f"{name}.safetensors"
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    frame = predict(path, write(tmp_path / "new.smi", *expected))
     assert frame.p_yes.tolist() == pytest.approx(list(expected.values()), abs=1e-5)
