@@ -1,6 +1,7 @@
 """The `graphshift` command."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..datasets.errors import GraphshiftError, unknown_name
+from .phrases import plain_lines
 
 COMMANDS = {
     "run": "train what the grid of methods, datasets and seeds lacks, then write the tables",
@@ -25,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="replace")  # A terminal's encoding may lack a dash, or a user's name.
+    logging.getLogger("graphshift").addFilter(_make_plain)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -34,11 +37,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (GraphshiftError, OSError) as error:
-        print(f"graphshift: {error}", file=sys.stderr)
+        print(plain_lines(f"graphshift: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("graphshift: interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
+
+
+def _make_plain(record: logging.LogRecord) -> bool:
+    record.msg, record.args = plain_lines(record.getMessage()), ()
+    return True
 
 
 def _dispatch(words: list[str]) -> int:

@@ -17,14 +17,14 @@ from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
-from filelock import FileLock
 
 from ..datasets.errors import GraphshiftError
 from ..datasets.locations import Locations
+from ..datasets.locks import holding
 from ..datasets.manifest import MANIFEST, DamagedDataset, checksum, verify
 from . import folder
 from .host import Host
-from .messages import Event, Fatal, Gone, Job, Saved, Stop
+from .messages import Event, Fatal, Gone, Job, Saved, Stop, decode, encode
 from .pool import Emit, Starter, thread_limits
 from .request import Resources
 
@@ -108,14 +108,14 @@ class Node:
 
     def receive(self, name: str, files: dict[str, np.ndarray]) -> None:
         """Store a dataset in the node's cache, once for all its workers and for later grids."""
-        with FileLock(self.received / f"{name}.lock"):
+        with holding(self.received / f"{name}.lock"):
             if not self.has(name):
                 shutil.rmtree(self.received / name, ignore_errors=True)
                 for file, content in files.items():
                     folder.write_atomically(self.received / name / file, content.data)
 
     def take(self, job: bytes, files: dict[str, bytes]) -> None:
-        self.jobs.put((msgspec.json.decode(job, type=Job), files))
+        self.jobs.put((decode(job, Job), files))
 
     def stop(self) -> None:
         self.stopping.set()
@@ -131,7 +131,7 @@ class Node:
 
     def _emit(self, event: Event) -> None:
         content = Path(self.host.out, event.path).read_bytes() if isinstance(event, Saved) else b""
-        self.events.put((msgspec.json.encode(event), content))
+        self.events.put((encode(event), content))
 
     def _serve(self) -> None:
         try:
@@ -187,7 +187,7 @@ class RayWorker:
                 with suppress(Empty):
                     self._deliver(self.outbox.get_nowait())
                 for encoded, content in ray.get(self.actor.poll.remote()):
-                    event = msgspec.json.decode(encoded, type=Event)
+                    event = decode(encoded, Event)
                     if isinstance(event, Saved):
                         self._keep(event.path, content)
                     self.emit(self, event)
@@ -209,7 +209,7 @@ class RayWorker:
         fits = (out / folder.fits_path(job.recipe, job.seed)).glob("*.safetensors")
         paths = [path for path in (out / folder.checkpoint_path(job.key), *fits) if path.exists()]
         files = {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}
-        ray.get(self.actor.take.remote(msgspec.json.encode(msgspec.structs.replace(job, dataset=name)), files))
+        ray.get(self.actor.take.remote(encode(msgspec.structs.replace(job, dataset=name)), files))
 
     def _keep(self, path: str, content: bytes) -> None:
         assert self.job

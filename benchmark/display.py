@@ -10,7 +10,7 @@ from rich.table import Column
 
 from .agenda import Work
 from .messages import EpochEnded
-from .phrases import counted, in_words
+from .phrases import counted, in_words, plain_text
 from .records import Record
 from .results import log
 
@@ -44,7 +44,7 @@ class Display:
         self.say(f"{counted(total, 'run')}: {total - left} already done, {left} to train.")
 
     def say(self, text: str) -> None:
-        self.console.print(text, soft_wrap=True)
+        self.console.print(plain_text(text), soft_wrap=True)
         self.spoke = time.monotonic()
 
     def once(self, text: str) -> None:
@@ -53,17 +53,17 @@ class Display:
             self.say(text)
 
     def warn(self, text: str) -> None:
-        log.warning(text)
+        log.warning(plain_text(text))
 
     def started(self, worker: object, work: Work) -> None:
-        self.running[worker] = self.bars.add_task(f"  {work}", total=None), work
+        self.running[worker] = self.bars.add_task(f"  {plain_text(str(work))}", total=None), work
 
     def epoch_ended(self, worker: object, event: EpochEnded) -> None:
         # Workers' threads call this, so the run may end between any two lines.
         try:
             task, work = self.running[worker]
             stage = "assistant's epoch" if event.assistant else "epoch"
-            self.bars.update(task, description=f"  {work}: {stage} {event.epoch}")
+            self.bars.update(task, description=f"  {plain_text(str(work))}: {stage} {event.epoch}")
         except KeyError:
             pass
 

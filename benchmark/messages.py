@@ -1,7 +1,9 @@
 """What the driver and its workers say to each other."""
 
+import json
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from .folder import run_key
@@ -76,3 +78,13 @@ class Gone(Struct, frozen=True, tag=True):
 
 
 Event = Ready | EpochEnded | Saved | Notice | Finished | Fatal | Gone
+
+
+def encode(message: Job | Stop | Event) -> bytes:
+    """One line of JSON. Unlike msgspec's, the standard library's encoder can carry a file name that isn't UTF-8."""
+    return json.dumps(msgspec.to_builtins(message)).encode() + b"\n"
+
+
+def decode(line: bytes, kind: Any) -> Any:
+    """Raises ValueError if the line isn't a message of that kind."""
+    return msgspec.convert(json.loads(line), kind)

@@ -13,14 +13,15 @@ from functools import partial
 from itertools import cycle, islice
 from typing import Protocol
 
-import msgspec
-
 from .execution import check_device
 from .host import Host
-from .messages import Event, Gone, Job, Stop
+from .memory import memory_limit
+from .messages import Event, Gone, Job, Stop, decode, encode
+from .process_group import ProcessGroup
 from .request import Resources
 
 WORKER_BYTES = 1.5e9
+_LAST_WORDS_SECONDS = 2
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -60,13 +61,12 @@ def check_devices(resources: Resources) -> None:
 def local_workers(resources: Resources) -> int:
     """As many as were asked for, or else as the GPUs, or the cores and the memory, have room for."""
     from joblib import cpu_count
-    from psutil import virtual_memory
 
     if resources.workers is not None:
         return max(1, resources.workers)
     if any(device != "cpu" for device in resources.devices):
         return len(resources.devices) * resources.runs_per_gpu
-    return max(1, min(cpu_count() // resources.threads, int(virtual_memory().total / WORKER_BYTES)))
+    return max(1, min(cpu_count() // resources.threads, int(memory_limit() / WORKER_BYTES)))
 
 
 def thread_limits(threads: int) -> dict[str, str]:
@@ -79,17 +79,21 @@ class ProcessWorker:
     def __init__(self, device: str, threads: int, emit: Emit) -> None:
         environment = os.environ | thread_limits(threads) | {"PYTHONPATH": os.pathsep.join(sys.path)}
         command = [sys.executable, "-P", "-u", "-m", f"{__package__}.worker", device, str(threads)]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-        threading.Thread(target=self._listen, args=(emit,), daemon=True).start()
+        self.group = ProcessGroup()
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, process_group=self.group.id
+        )
+        threading.Thread(target=self._watch, args=(emit,), daemon=True).start()
 
     def send(self, message: Job | Stop) -> None:
         assert self.process.stdin
-        with suppress(OSError):  # A dead worker is reported by `_listen`.
-            self.process.stdin.write(msgspec.json.encode(message) + b"\n")
+        with suppress(OSError):  # A dead worker is reported by `_watch`.
+            self.process.stdin.write(encode(message))
             self.process.stdin.flush()
 
     def close(self) -> None:
         assert self.process.stdin
+        self.group.kill()
         self.process.kill()
         self.process.wait()
         with suppress(OSError):
@@ -100,9 +104,16 @@ class ProcessWorker:
         with self.process.stdout as lines:
             for line in lines:
                 # Start-up hooks may print before the worker has moved its pipes aside, and a kill may cut a line.
-                with suppress(msgspec.DecodeError):
-                    emit(self, msgspec.json.decode(line, type=Event))
+                with suppress(ValueError):
+                    emit(self, decode(line, Event))
+
+    def _watch(self, emit: Emit) -> None:
+        """Wait for the process and not for its pipe, which a child that it has forked may keep open."""
+        listener = threading.Thread(target=self._listen, args=(emit,), daemon=True)
+        listener.start()
         status = self.process.wait()
+        self.group.kill()
+        listener.join(_LAST_WORDS_SECONDS)
         if status >= 0:
             emit(self, Gone(f"it exited with status {status}"))
         else:

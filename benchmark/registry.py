@@ -1,6 +1,7 @@
 """From what follows `--methods` to classes: built-in names, files, modules and installed entry points."""
 
 import os
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from ..datasets.errors import GraphshiftError, unknown_name
 from ..datasets.locations import expanded
 from ..methods.catalog import BUILT_IN, built_in
 from . import snapshot
+from .phrases import plain_text
 from .records import digest
 
 if TYPE_CHECKING:
@@ -106,7 +108,11 @@ def built_in_bases(cls: type) -> list[str]:
 
 
 def describe_error(error: BaseException) -> str:
-    """An error in one line, with the last line of the user's own code that led to it."""
+    """An error in one line of plain text, with the last line of the user's own code that led to it."""
+    return plain_text(_describe(error))
+
+
+def _describe(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         where = error.filename and f" ({_short(error.filename)}, line {error.lineno}: {(error.text or '').strip()})"
         return f"{type(error).__name__}: {error.msg}{where or ''}"
@@ -131,6 +137,11 @@ def _short(filename: str) -> str:
     return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
 
 
+def _as_utf8(filename: str) -> str:
+    """A file's name may be any bytes, and JSON can't hold them all."""
+    return os.fsencode(filename).decode(errors="backslashreplace")
+
+
 def _built_in_ref(name: str) -> MethodRef:
     return MethodRef(name, name, str(built_in(name).version), name)
 
@@ -139,10 +150,10 @@ def _from_file(typed: Path, wanted: str) -> list[MethodRef]:
     path = expanded(typed).resolve()
     if not path.is_file():
         raise GraphshiftError(f"There is no method file {typed} (looked for {path}).")
-    name = f"graphshift_plugin_{digest(str(path))}"
+    name = f"graphshift_plugin_{digest(_as_utf8(str(path)))}"
     with _blame(str(typed)):
         sources = snapshot.of_file(name, path)
-    return _refs(str(path), f"./{_short(str(path))}", name, sources, wanted)
+    return _refs(str(path), _as_utf8(f"./{_short(str(path))}"), name, sources, wanted)
 
 
 def _from_module(name: str, wanted: str) -> list[MethodRef]:
@@ -161,7 +172,8 @@ def _from_module(name: str, wanted: str) -> list[MethodRef]:
 def _refs(spec: str, portable: str, name: str, sources: snapshot.Sources, wanted: str) -> list[MethodRef]:
     from ..methods import Method
 
-    module = _import(portable, name, sources)
+    with _without_side_effects():
+        module = _import(portable, name, sources)
     classes = {
         attribute: cls
         for attribute, cls in vars(module).items()
@@ -209,6 +221,20 @@ def _version(cls: type, module: ModuleType, sources: snapshot.Sources) -> str:
 def _import(spec: str, name: str, sources: snapshot.Sources) -> ModuleType:
     with _blame(spec):
         return snapshot.load(name, sources)
+
+
+@contextmanager
+def _without_side_effects() -> Iterator[None]:
+    """Workers inherit this process's working folder, environment and import path, so a plug-in mustn't change them."""
+    from .isolation import preserved
+
+    path = list(sys.path)
+    try:
+        with preserved():
+            yield
+    finally:
+        # The plug-in's later imports may need the folders that it has added. At the end, they hide no other module.
+        sys.path[:] = [*path, *(entry for entry in sys.path if entry not in path)]
 
 
 @contextmanager

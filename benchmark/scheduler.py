@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock
 from msgspec.structs import replace
 
 from ..datasets.errors import GraphshiftError
+from ..datasets.locks import try_lock
 from . import folder, results
 from .agenda import Agenda, Work
 from .display import Display
 from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Stop
+from .phrases import plain_text
 from .pool import Starter, Worker
 from .records import Record
 from .request import Resources
@@ -27,7 +29,7 @@ _TICK = 0.2
 class _Claim:
     work: Work
     job: Job
-    lock: FileLock
+    lock: BaseFileLock
     since: float
 
 
@@ -74,10 +76,7 @@ class Scheduler:
                 self.failures.append(f"{work}: every tuning trial failed")
             if work.candidate is None or work.key in taken:
                 continue
-            lock = FileLock(self.resources.out / folder.lock_path(work.key))
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
+            if (lock := try_lock(self.resources.out / folder.lock_path(work.key))) is None:
                 self.display.once("Another command is training some of these runs. This one waits for their results.")
                 continue
             agenda.waiting.remove(work)
@@ -120,10 +119,11 @@ class Scheduler:
             case Notice(message):
                 self.display.warn(message)
             case Finished(record):
+                # A plug-in may have changed anything in its process, and an error on a GPU may spoil its CUDA context.
+                plug_in = bool(self.busy[worker].job.ref.sources)
                 self._store(worker, record)
                 self.idle.append(worker)
-                # After an error on a GPU, the process's CUDA context may be unusable.
-                if record.error and not record.diverged and record.environment["device"] != "cpu":
+                if plug_in or (record.error and not record.diverged and record.environment["device"] != "cpu"):
                     self._retire(worker)
             case Fatal(message):
                 self._retire(worker)
@@ -166,7 +166,7 @@ class Scheduler:
         work, out = self.busy[worker].work, self.resources.out
         earlier = self.agenda.records.get(work.key)
         if earlier is None or earlier.status != "done":
-            stored = replace(record, error=record.error and self.portable(record.error))
+            stored = replace(record, error=record.error and plain_text(self.portable(record.error)))
             results.write_record(out, stored, work.is_trial)
         elif record.status == "done" and record.test != earlier.test:
             self.display.warn(

@@ -143,12 +143,12 @@ class _Finder(MetaPathFinder):
             sys.meta_path.insert(0, self)
         if sources != self.sources:
             # Two plug-ins may each have a `helpers.py`, and an edited module must not be served from memory.
-            self.put_aside[digest(self.sources)] = {
+            self.put_aside[digest(ascii(self.sources))] = {
                 name: sys.modules.pop(name) for name in self.sources if name in sys.modules
             }
             for name in sources:
                 sys.modules.pop(name, None)
-            sys.modules.update(self.put_aside.pop(digest(sources), {}))
+            sys.modules.update(self.put_aside.pop(digest(ascii(sources)), {}))
             self.sources = sources
             self.paths.update(source.path for source in sources.values())
 

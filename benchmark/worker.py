@@ -7,16 +7,15 @@ import threading
 from queue import SimpleQueue
 from typing import BinaryIO
 
-import msgspec
-
-from .messages import Event, Job, Stop
+from .messages import Event, Job, Stop, decode, encode
 
 
 def main(device: str, threads: int) -> None:
     jobs: SimpleQueue[Job] = SimpleQueue()
     stop = threading.Event()
-    # Ctrl-C reaches every process of a terminal, and a queue's SIGTERM every process of a job.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A queue signals every process of a job. A terminal would pause a background group that reads it or writes to it.
+    for number in (signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU):
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     # The pipes move aside, so that a method may print without garbling them.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -26,7 +25,7 @@ def main(device: str, threads: int) -> None:
 
     def emit(event: Event) -> None:
         try:
-            outgoing.write(msgspec.json.encode(event) + b"\n")
+            outgoing.write(encode(event))
             outgoing.flush()
         except BrokenPipeError:
             os._exit(0)
@@ -42,7 +41,7 @@ def main(device: str, threads: int) -> None:
 def _listen(incoming: BinaryIO, jobs: SimpleQueue[Job], stop: threading.Event) -> None:
     try:
         for line in incoming:
-            message = msgspec.json.decode(line, type=Job | Stop)
+            message = decode(line, Job | Stop)
             if isinstance(message, Job):
                 jobs.put(message)
             else:

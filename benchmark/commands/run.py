@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from ...methods.catalog import BUILT_IN
+from ..phrases import plain_lines
+from ..process_group import suspend
 from .options import add_locations, add_out
 
 _GO_ON = "Run the same command again to go on from here."
@@ -42,7 +44,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     grid.add_argument("--dry-run", action="store_true", help="list what would train, with an estimate of the time")
 
     add = parser.add_argument_group("where and for how long").add_argument
-    add("--workers", type=int, metavar="N", help="runs at one time (default: one per core); 0 trains in this process")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="runs at one time (default: as cores and memory allow); 0 trains in this process",
+    )
     add("--threads", type=int, default=1, metavar="N", help="threads per run, which scores depend on (default: 1)")
     add("--device", nargs="+", default=["cpu"], help="cpu, cuda, or several GPUs, as in cuda:0 cuda:1 (default: cpu)")
     add("--runs-per-gpu", type=int, default=2, metavar="N", help="runs that share one GPU (default: 2)")
@@ -62,7 +69,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> int:
     started = time.monotonic()
     try:
-        with _stop_on_sigterm():
+        with _handling_signals():
             from ..overrides import parse
             from ..request import parse_duration
 
@@ -91,20 +98,22 @@ def execute(args: Namespace) -> int:
         )
         notes += [f"Records and tables are in {outcome.out}."]
     if notes:
-        print("", *notes, sep="\n", file=sys.stderr)
+        print("", *map(plain_lines, notes), sep="\n", file=sys.stderr)
     return int(bool(outcome.failures or (outcome.unavailable and args.datasets)))
 
 
 @contextmanager
-def _stop_on_sigterm() -> Iterator[None]:
+def _handling_signals() -> Iterator[None]:
     def stop(*_: object) -> None:
         raise _Terminated
 
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    previous = signal.signal(signal.SIGTERM, stop)
+    handlers = {signal.SIGTERM: stop, signal.SIGTSTP: suspend}
+    previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

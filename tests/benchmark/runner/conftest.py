@@ -14,7 +14,7 @@ from graphshift.datasets import store
 from graphshift.datasets.motifs import toy
 
 PRELUDE = """\
-import os, random, time
+import ctypes, os, random, subprocess, sys, time
 from dataclasses import dataclass
 from pathlib import Path
 import numpy as np, torch
@@ -87,6 +87,17 @@ def wait_for():
         return value
 
     return wait
+
+
+@pytest.fixture(scope="session")
+def alive():
+    def check(pid):
+        try:
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return check
 
 
 @pytest.fixture

@@ -7,9 +7,11 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
 from graphshift.benchmark import checkpoints, folder, scheduler, status
 from graphshift.benchmark.cli import main
@@ -17,6 +19,7 @@ from graphshift.datasets import GraphshiftError
 from graphshift.methods.nn import Adam
 
 # If the file "hold" exists, the third epoch's first step lasts "for ever" or "until stopped", as that file says.
+# The first is a call of C code that keeps Python's global lock, so no thread of the worker can run.
 SLOW = """
 class Slow(ERM):
     def prepare(self, train, fit):
@@ -25,19 +28,16 @@ class Slow(ERM):
     def loss(self, batch, epoch):
         hold = Path(__file__).with_name("hold")
         if epoch == 2 and hold.exists():
+            if hold.with_name("with-child").exists():
+                subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             hold.with_name("reached").touch()
-            while hold.read_text() == "for ever" or not self.stopping():
+            while hold.read_text() == "for ever":
+                ctypes.PyDLL(None).sleep(600)
+            while not self.stopping():
                 time.sleep(0.05)
         print("chatter")
         return super().loss(batch, epoch)
 """
-
-
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def killed_at(moment, work):
@@ -79,22 +79,29 @@ def test_a_grid_killed_at_random_moments_ends_equal_to_an_unbroken_one(grid, out
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_worker_and_the_same_command_goes_on(
-    stop, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of
+    stop, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of, alive
 ):
     mine, killed, stuck = plug_in(SLOW), stop == signal.SIGKILL, stop != signal.SIGINT
     (tmp_path / "hold").write_text("for ever" if stuck else "until stopped")
+    (tmp_path / "with-child").touch()
     command = [*flags, "--methods", mine, "--epochs", 4, "--workers", 1]
     # A stuck worker is ended, and needs checkpoints on the way. Another saves as it stops, however busy the machine is.
     patient = "from graphshift.benchmark import scheduler; scheduler.GRACE_SECONDS = 600"
     driver = start(*command, "--checkpoint-seconds", 0) if stuck else start(*command, before=patient)
     wait_for((tmp_path / "reached").exists, driver)
-    workers = driver.children()
+    family = driver.children(recursive=True)
+    [child] = [process for process in family if process.name() == "sleep"]
+    if not stuck:
+        for number, paused in ((signal.SIGTSTP, True), (signal.SIGCONT, False)):  # Ctrl-Z, then `fg`.
+            os.killpg(driver.pid, number)
+            three = driver, child.parent(), child
+            wait_for(lambda: {p.status() == psutil.STATUS_STOPPED for p in three} == {paused}, seconds=60)  # noqa: B023
     # A terminal signals the whole group, and `kill` only the driver.
     seen = [slot.state for slot in status(out)]
     (os.killpg if stop == signal.SIGINT else os.kill)(driver.pid, stop)
     _, said = driver.communicate(timeout=120)
-    wait_for(lambda: not any(map(alive, workers)), seconds=60 if killed else 0)
-    assert len(workers) == 1 and seen == ["running"] and [slot.state for slot in status(out)] == ["missing"]
+    wait_for(lambda: not any(alive(process.pid) for process in family), seconds=60)
+    assert seen == ["running"] and [slot.state for slot in status(out)] == ["missing"]
     if not killed:
         assert driver.returncode == 128 + stop and "same command again" in said and "Traceback" not in said
     (tmp_path / "hold").unlink()
@@ -115,14 +122,17 @@ def test_max_time_stops_cleanly_and_keeps_the_last_whole_epoch(flags, out, plug_
     assert [slot.record.resumed_from_epoch for slot in status(out)] == [2, 0]
 
 
-def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, monkeypatch, caplog):
+def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, monkeypatch, caplog, alive):
     mine = plug_in(
         """
         class Once(ERM):
             def loss(self, batch, epoch):
                 marker = Path(__file__).with_name("died")
                 if epoch == 1 and not marker.exists():
-                    marker.touch()
+                    if (child := os.fork()) == 0:  # It keeps the worker's pipes open.
+                        time.sleep(600)
+                        os._exit(0)
+                    marker.write_text(str(child))
                     os._exit(7)
                 return super().loss(batch, epoch)
 
@@ -139,7 +149,30 @@ def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, mon
     assert once.record.resumed_from_epoch == 1 and "it exited with status 7. Trying again" in caplog.text
     inline = grid([f"{mine}:Once", "gala"], out=tmp_path / "inline").out
     assert [slot.record.curves for slot in status(inline)] == [once.record.curves, gala.record.curves]
-    assert set(psutil.Process().children()) <= others
+    assert set(psutil.Process().children()) <= others and not alive((tmp_path / "died").read_text())
+
+
+def test_what_a_plug_in_does_to_its_process_reaches_no_other_run(grid, flags, out, plug_in, tmp_path, capfd):
+    mine = plug_in(
+        r"""
+        os.chdir(Path(__file__).parent)
+        os.environ["PYTHONHOME"] = "nowhere"
+        torch.set_default_dtype(torch.float64)
+        sys.path.insert(0, str(Path(__file__).with_name("hiding")))
+
+        class Vandal(ERM):
+            def prepare(self, train, fit):
+                ERM.loss = lambda self, batch, epoch: 1 / 0
+                raise ValueError("no " + os.fsdecode(b"caf\xe9") + "\x1b[2J")
+        """
+    )
+    plug_in("raise SystemExit", "hiding/msgspec.py")
+    before = Path.cwd(), dict(os.environ), torch.get_default_dtype()
+    assert main([*flags, "--methods", mine, "erm", "--epochs", "2", "--workers", "1"]) == 1
+    assert (Path.cwd(), dict(os.environ), torch.get_default_dtype()) == before
+    said, slots = capfd.readouterr().err, {slot.row.method: slot for slot in status(out)}
+    assert "ValueError: no caf\ufffd\ufffd[2J" in slots["Vandal"].reason and "\x1b" not in said and "died" not in said
+    assert slots["erm"].record.curves == status(grid("erm", out=tmp_path / "alone").out)[0].record.curves
 
 
 def test_two_commands_on_one_folder_train_each_run_once(grid, out, plug_in, tmp_path, results_of):
