@@ -29,6 +29,21 @@ class Held(GALA):
         return super().loss(batch, epoch)
 """
 
+# Leaves a grandchild behind, and breaks ERM for the rest of its process's life.
+VANDAL = """
+class Vandal(ERM):
+    def prepare(self, train, fit):
+        subprocess.run("sleep 600 & echo $! > grandchild", shell=True, cwd=Path(__file__).parent)
+        self.loss, ERM.loss = self.loss, None
+"""
+
+
+def only_on_loopback(*processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections():
+                assert connection.laddr.ip in ("127.0.0.1", "::ffff:127.0.0.1", "::1"), process.cmdline()
+
 
 @pytest.fixture
 def on_loopback():
@@ -69,12 +84,12 @@ def cluster(on_loopback, tmp_path):
 
 
 def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
-    cluster, on_loopback, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of
+    cluster, on_loopback, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of, alive
 ):
     mine, beside = plug_in(HELD), plug_in(f"SIGNALS = Path({str(tmp_path)!r})", "beside.py")
     local = grid([mine, "dlg"], epochs=4, seeds=2, out=tmp_path / "local").out
     (tmp_path / "hold").touch()
-    address = cluster.stdout.readline().strip()
+    address, client_port = cluster.stdout.readline().split()
     assert address.startswith("127.0.0.1:")
     more = ["--epochs", 4, "--seeds", 2, "--checkpoint-seconds", 0, "--save-models", "--ray", address]
     driver = start(*flags, "--methods", mine, "dlg", *more, **on_loopback)
@@ -85,10 +100,7 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     # Each node is then in the middle of a run, whose checkpoint has reached the driver.
     wait_for(lambda: len(list(tmp_path.glob("reached-*"))) == 2, driver)
     wait_for(lambda: [load(path).history.epochs for path in out.glob(".work/checkpoints/[!.]*")] == [2, 2], driver)
-    for process in (driver, *cluster.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            for connection in process.net_connections():
-                assert connection.laddr.ip in ("127.0.0.1", "::ffff:127.0.0.1", "::1"), process.cmdline()
+    only_on_loopback(driver, *cluster.children(recursive=True))
     print("kill", file=cluster.stdin, flush=True)
     assert cluster.stdout.readline() == "killed\n"
     (tmp_path / "hold").unlink()
@@ -99,6 +111,16 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     assert sorted(slot.record.resumed_from_epoch for slot in status(out)) == [0, 0, 0, 2]
     assert len(list(out.glob("models/*.safetensors"))) == 4
     assert len(list(tmp_path.glob("node-cache/received/*/dataset.json"))) == 1
+
+    # The node that is left also serves a client, whose next run gets a new process after a plug-in's.
+    more = ["--epochs", 2, "--workers", 1, "--out", tmp_path / "client", "--ray", f"ray://127.0.0.1:{client_port}"]
+    client = start(*flags, "--methods", plug_in(VANDAL, "vandal.py"), "erm", *more, **on_loopback)
+    wait_for((tmp_path / "grandchild").exists, client)
+    only_on_loopback(client, *cluster.children(recursive=True))
+    _, said = client.communicate(timeout=300)
+    assert client.returncode == 0, said
+    assert results_of(grid("erm", out=tmp_path / "erm").out).items() <= results_of(tmp_path / "client").items()
+    wait_for(lambda: not alive((tmp_path / "grandchild").read_text()), seconds=60)
 
 
 def test_an_address_where_nothing_listens_is_refused_at_once(grid):
