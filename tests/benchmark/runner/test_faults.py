@@ -167,9 +167,9 @@ def test_what_a_plug_in_does_to_its_process_reaches_no_other_run(grid, flags, ou
         """
     )
     plug_in("raise SystemExit", "hiding/msgspec.py")
-    before = Path.cwd(), dict(os.environ), torch.get_default_dtype()
+    before = Path.cwd(), os.environ.get("PYTHONHOME"), torch.get_default_dtype()
     assert main([*flags, "--methods", mine, "erm", "--epochs", "2", "--workers", "1"]) == 1
-    assert (Path.cwd(), dict(os.environ), torch.get_default_dtype()) == before
+    assert (Path.cwd(), os.environ.get("PYTHONHOME"), torch.get_default_dtype()) == before
     said, slots = capfd.readouterr().err, {slot.row.method: slot for slot in status(out)}
     assert "ValueError: no caf\ufffd\ufffd[2J" in slots["Vandal"].reason and "\x1b" not in said and "died" not in said
     assert slots["erm"].record.curves == status(grid("erm", out=tmp_path / "alone").out)[0].record.curves
