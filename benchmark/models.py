@@ -116,6 +116,10 @@ def load_model(path: Path, method: str | None = None) -> tuple[Method, Descripti
         # Making a network draws random weights, which shouldn't move the caller's generator.
         with torch.random.fork_rng(devices=[]):
             model = cls(configure(cls.Config, settings, ref.name), description.task)
+        if description.format == 1:
+            # DLG+ then kept no mean of the modules that a subclass adds, so their last weights stand in.
+            means = {f"average.{name}": value for name, value in weights.items()}
+            weights = {name: means[name] for name in means.keys() & model.state_dict().keys()} | weights
         restore(model, weights)
     except (Exception, SystemExit) as error:
         cause = f" {changed}" if ref.version != description.version else ""

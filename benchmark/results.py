@@ -7,7 +7,7 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -254,15 +254,13 @@ def _running(out: Path) -> set[str]:
     paths = list((out / folder.LOCKS).glob("*.lock"))
     if not paths:
         return set()
-    from filelock import FileLock, Timeout
+    from ..datasets.locks import try_lock
 
     held = set()
     for path in paths:
-        try:
-            with FileLock(path, blocking=False):
-                pass
-        except Timeout:
-            held.add(path.stem)
-        except OSError:
-            pass  # Someone else's folder, or a read-only one, can still be read.
+        with suppress(OSError):  # Someone else's folder, or a read-only one, can still be read.
+            if lock := try_lock(path):
+                lock.release()
+            else:
+                held.add(path.stem)
     return held

@@ -4,8 +4,8 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,11 +13,11 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 import torch
-from filelock import FileLock, Timeout
 from torch import Tensor
 
 from ..datasets import GraphshiftError, Split
 from ..datasets.dataset import Metric
+from ..datasets.locks import holding
 from ..methods import Method, Task
 from ..methods.nn import Adam
 from . import checkpoints, randomness
@@ -265,21 +265,11 @@ def _terms(method: Method, terms: Any, device: torch.device) -> dict[str, Tensor
     return scalars
 
 
-@contextmanager
-def _alone(path: Path | None, watcher: Watcher) -> Iterator[None]:
+def _alone(path: Path | None, watcher: Watcher) -> AbstractContextManager[None]:
     """Wait for any other worker that is training the same assistant."""
-    if path is None:
-        yield
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_suffix(".lock"))
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            if watcher.stopping():
-                raise Stopped from None
-    try:
-        yield
-    finally:
-        lock.release()
+
+    def waiting() -> None:
+        if watcher.stopping():
+            raise Stopped
+
+    return nullcontext() if path is None else holding(path.with_suffix(".lock"), waiting)

@@ -1,6 +1,6 @@
 """What every method is: a model with a loss."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
@@ -88,7 +88,7 @@ class Method(nn.Module):
 
 def concatenated(parts: Sequence[Prediction]) -> Prediction:
     """Batches' predictions as one, on the CPU."""
-    columns = ([getattr(part, name, None) for part in parts] for name in Prediction._fields)
+    columns: Iterator[list[Any]] = ([getattr(part, name, None) for part in parts] for name in Prediction._fields)
     return Prediction._make(None if each[0] is None else torch.cat(each).cpu() for each in columns)
 
 

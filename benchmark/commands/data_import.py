@@ -5,7 +5,7 @@ import warnings
 from argparse import ArgumentParser, Namespace
 
 from ...datasets.locations import expanded
-from ..tables.escaping import plain_text
+from ..phrases import plain_text
 from .options import add_locations
 
 

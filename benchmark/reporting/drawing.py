@@ -15,11 +15,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ...methods.catalog import BUILT_IN
-from ..phrases import counted
+from ..phrases import counted, plain_text
 from ..records import Row
 from ..tables import labels
 from ..tables.board import Board, Column
-from ..tables.escaping import plain_text
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#00835f", "#7b8490"
 COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7a4fc0", ORANGE, "#8c6d31", "#9aa800", "#a3123a", GREY)

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from ..phrases import plain_text
+
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 # An underscore inside a word never starts emphasis, and setting names are full of them.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -24,13 +26,6 @@ _LATEX = {
     "\N{EN DASH}": "--",
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-
-
-def plain_text(value: str) -> str:
-    """One line, without the control characters that a terminal would obey."""
-    if value.isprintable():
-        return value
-    return "".join(character if character.isprintable() else "\ufffd" for character in " ".join(value.split()))
 
 
 def csv_text(value: str) -> str:

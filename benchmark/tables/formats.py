@@ -9,8 +9,9 @@ from itertools import zip_longest
 
 from rich.cells import cell_len
 
+from ..phrases import plain_text
 from ..records import Value
-from .escaping import csv_text, latex_text, markdown_text, plain_text
+from .escaping import csv_text, latex_text, markdown_text
 from .layout import Entry, Table
 
 Boxes = list[list[str]]

@@ -295,3 +295,10 @@ def test_a_model_of_each_format_predicts_as_it_did(tmp_path, name):
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
     frame = predict(path, write(tmp_path / "new.smi", *expected))
     assert frame.p_yes.tolist() == pytest.approx(list(expected.values()), abs=1e-5)
+
+
+def test_a_format_1_subclass_of_dlg_plus_with_a_parameter_of_its_own_predicts_as_it_did():
+    folder = HERE / "format1-subclass"
+    model, _ = models.load_model(folder / "scaled.safetensors", str(folder / "scaled.py"))
+    logits = model(toy(4).test.batch([0]).graphs).logits[0]
+    assert logits.tolist() == pytest.approx([0.18219, 0.79235, 0.08262], abs=1e-4)
