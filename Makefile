@@ -23,12 +23,13 @@ $(VENV)/.sst2: $(VENV)/.installed
 table1: $(VENV)/.sst2
 	$(BIN)/python results/table1.py $(ARGS)
 
-# mypy finds the three folders under their installed names through links.
+# mypy and import-linter find the three folders under their installed names through links.
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/mypy/graphshift
 	ln -sfn ../../../benchmark ../../../methods ../../../datasets build/mypy/graphshift/
+	PYTHONPATH=build/mypy $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy -p graphshift
 
 test: lint

@@ -2,5 +2,4 @@
 
 import lazy_loader
 
-__all__ = ["Outcome", "Slot", "check", "predict", "report", "run", "status", "table"]
-__getattr__, __dir__, _ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,9 +1,8 @@
 from .checks import check
 from .grid import Outcome, run
-from .prediction import predict
+from .inference.prediction import predict
 from .reporting import report
-from .slots import Slot
-from .standing import status
+from .storage.states import Slot, status
 from .tables import table
 
 __all__ = ["Outcome", "Slot", "check", "predict", "report", "run", "status", "table"]

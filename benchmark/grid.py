@@ -6,6 +6,7 @@ import sysconfig
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,17 +14,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..datasets.locations import Locations, expanded
+from ..datasets.cache.locations import Locations, expanded
 from ..methods.catalog import PAPER_METHODS
-from . import folder, pool, results
-from .agenda import Agenda
-from .display import Display
-from .phrases import counted, in_words
-from .planning import plan
-from .protocol import load_protocol
-from .records import Plan, now
-from .request import Request, Resources, parse_duration, parse_shard, words
-from .scheduler import Scheduler
+from .planning.cells import plan
+from .planning.request import Request, Resources, parse_duration, parse_shard, words
+from .protocols.loader import load_protocol
+from .storage import atomic, files, paths
+from .storage.records import Plan, now
+from .storage.states import outdated_by
+from .tables import table
+from .text import counted, in_words
+from .training.devices import check_device
+from .workers import local
+from .workers.backlog import Backlog
+from .workers.messages import Starter
+from .workers.progress import ProgressDisplay
+from .workers.scheduler import Scheduler
 
 # What `max_time` holds back for saving checkpoints and writing tables: this many seconds, or this share if less.
 _RESERVE, _RESERVE_SHARE = 15.0, 0.15
@@ -43,7 +49,7 @@ class Outcome:
     failures: list[str] = field(default_factory=list)
     """One line for each failed run, with its cause."""
     unavailable: dict[str, str] = field(default_factory=dict)
-    """The datasets that couldn't be had, and why."""
+    """The datasets that were unavailable, and why."""
 
 
 def run(
@@ -74,7 +80,7 @@ def run(
     """Train the runs that `out` lacks, then write its tables. The arguments are the flags of `graphshift run`.
 
     `settings` is `--set`, and a list in it is a sweep: {"dlg.alpha": [0, 0.25], "lr": 3e-4}. Bad input and a full disk
-    raise GraphshiftError. A failed run, or a dataset that can't be had, stops nothing and is named in the result.
+    raise GraphshiftError. A failed run, or a dataset that is unavailable, stops nothing and is named in the result.
     """
     limit = math.inf if max_time is None else parse_duration(max_time)
     deadline = time.monotonic() + limit - min(_RESERVE, _RESERVE_SHARE * limit)
@@ -85,11 +91,12 @@ def run(
     request = Request(rules, chosen, words(datasets), seeds, epochs, settings or {}, trials, threads, locations)
     devices = [name.lower() for name in words(device)] or ["cpu"]
     resources = Resources(out, workers, devices, runs_per_gpu, threads, ray, checkpoint_seconds, save_models, deadline)
-    pool.check_devices(resources)
+    for name in () if ray else devices:
+        check_device(name)
 
-    cells, display = plan(request, progress), Display(progress)
+    cells, display = plan(request, progress), ProgressDisplay(progress)
     unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
-    agenda = Agenda(cells, out, part, save_models)
+    backlog = Backlog(cells, out, part, save_models)
     portable = partial(_without_paths, out=out, locations=locations)
     expected = [
         replace(cell.expected, reason=cell.expected.reason and portable(cell.expected.reason)) for cell in cells
@@ -97,45 +104,51 @@ def run(
     stored = Plan(created=now(), expected=expected)
     _warn_of_outdating(out, stored, display)
     if dry_run:
-        return Outcome(out, 0, len(agenda.waiting), _listing(agenda, resources), unavailable=unavailable)
+        return Outcome(out, 0, len(backlog.waiting), _listing(backlog, resources), unavailable=unavailable)
 
-    folder.keep_out_of_git(out / folder.WORK)
-    (out / folder.LOCKS).mkdir(exist_ok=True)
-    results.write_plan(out, stored)
+    atomic.keep_out_of_git(out / paths.WORK)
+    (out / paths.LOCKS).mkdir(exist_ok=True)
+    files.write_plan(out, stored)
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")
-    display.begin(agenda.total, len(agenda.waiting))
-    scheduler = Scheduler(agenda, resources, display, portable)
-    if agenda.waiting:
-        with pool.starters(resources) as starters, display:
+    display.begin(backlog.total, len(backlog.waiting))
+    scheduler = Scheduler(backlog, resources, display, portable)
+    if backlog.waiting:
+        with _connect(resources) as starters, display:
             scheduler.run(starters)
 
-    from .tables import table
-
-    return Outcome(out, scheduler.trained, len(agenda.waiting), table(out), scheduler.failures, unavailable)
+    return Outcome(out, scheduler.trained, len(backlog.waiting), table(out), scheduler.failures, unavailable)
 
 
-def _listing(agenda: Agenda, resources: Resources) -> str:
-    seconds = [agenda.seconds(work) for work in agenda.waiting]
+def _connect(resources: Resources) -> AbstractContextManager[list[Starter]]:
+    if resources.ray:
+        from .workers import ray_cluster  # Ray is an extra.
+
+        return ray_cluster.connect(resources)
+    return local.connect(resources)
+
+
+def _listing(backlog: Backlog, resources: Resources) -> str:
+    seconds = [backlog.seconds(pending) for pending in backlog.waiting]
     if not seconds:
-        return f"Nothing to train: {agenda.total} of {counted(agenda.total, 'run')} done."
-    lines = [f"{work}: about {in_words(each)}" for work, each in zip(agenda.waiting, seconds, strict=True)]
-    workers = min(len(seconds), resources.workers or 1 if resources.ray else pool.local_workers(resources))
-    basis = "the finished runs in this folder" if agenda.estimator.ratios else "the size of the data and networks alone"
+        return f"Nothing to train: {backlog.total} of {counted(backlog.total, 'run')} done."
+    lines = [f"{pending}: about {in_words(each)}" for pending, each in zip(backlog.waiting, seconds, strict=True)]
+    workers = min(len(seconds), resources.workers or 1 if resources.ray else local.local_workers(resources))
+    basis = "the finished runs in this folder" if backlog.estimator.ratios else "the size of the data alone"
     return "\n".join(
         [
             *lines,
-            f"{len(seconds)} of {counted(agenda.total, 'run')} would train, in about "
+            f"{len(seconds)} of {counted(backlog.total, 'run')} would train, in about "
             f"{in_words(max(*seconds, sum(seconds) / workers))} on {counted(workers, 'worker')} "
             f"(estimated from {basis}).",
         ]
     )
 
 
-def _warn_of_outdating(out: Path, plan: Plan, display: Display) -> None:
+def _warn_of_outdating(out: Path, plan: Plan, display: ProgressDisplay) -> None:
     """Say which finished runs this command takes out of the tables, before it stores or trains anything."""
     by_reason = defaultdict(list)
-    for slot in results.outdated_by(out, plan):
+    for slot in outdated_by(out, plan):
         by_reason[slot.reason].append(slot)
     for reason, slots in by_reason.items():
         rows = ", ".join(dict.fromkeys(slot.row.label for slot in slots))
@@ -144,7 +157,7 @@ def _warn_of_outdating(out: Path, plan: Plan, display: Display) -> None:
     if by_reason:
         display.warn(
             "Their records stay in the folder. To count them again, undo the change and repeat this command, or delete "
-            f"{results.plan_path(out, plan)} and the new records; `git checkout` removes neither. To keep both, use "
+            f"{files.plan_path(out, plan)} and the new records; `git checkout` removes neither. To keep both, use "
             "another --out, or another class name for a plug-in."
         )
 

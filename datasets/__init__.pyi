@@ -1,8 +1,8 @@
-from .dataset import Dataset, Features
+from .core.dataset import Dataset, Features
+from .core.graphs import Batch, Graphs
+from .core.split import Split
 from .errors import GraphshiftError
-from .graphs import Batch, Graphs
+from .importing import import_file, import_graphs
 from .loading import load
-from .own import import_file, import_graphs
-from .split import Split
 
 __all__ = ["Batch", "Dataset", "Features", "Graphs", "GraphshiftError", "Split", "import_file", "import_graphs", "load"]

@@ -1,10 +1,8 @@
-"""The built-in datasets' names, and the table columns that they form. Importing this is cheap."""
+"""The built-in datasets' names, and the table columns that they form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from .dataset import Metric
-
-_SHIFTS = ("assay", "scaffold", "size")
+from .core.dataset import Metric
 
 
 @dataclass(frozen=True)
@@ -14,31 +12,41 @@ class Family:
     name: str
     title: str
     metric: Metric
-    variants: tuple[str, ...]
+    suffixes: tuple[str, ...] = ("",)
+    """What each variant adds to the family's name."""
     classes: int = 2
+    like: tuple[str, ...] = ()
+    """The tables of a protocol that it takes values from before its own, the most general first."""
+    bias: dict[str, float] = field(default_factory=dict)
+    """For a generated shift: by suffix, how strong the shortcut is. On TPG that is its lead over the motif."""
+    bias_title: str = ""
+    caveat: str = ""
+    """What every table that has this family must say."""
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        base = self.name.removesuffix("-symmetric")
+        return tuple(base + suffix + self.name[len(base) :] for suffix in self.suffixes)
+
+    def suffix(self, variant: str) -> str:
+        return self.suffixes[self.variants.index(variant)]
 
 
-FAMILIES = {
-    family.name: family
-    for family in (
-        Family("tpg", "TPG", "accuracy", ("tpg-0.8-0.6", "tpg-0.8-0.7", "tpg-0.8-0.9", "tpg-0.7-0.9"), 3),
-        Family("ec50", "EC50", "roc_auc", tuple(f"ec50-{shift}" for shift in _SHIFTS)),
-        Family("ki", "Ki", "roc_auc", tuple(f"ki-{shift}" for shift in _SHIFTS)),
-        Family("ki-standin", "Ki stand-in", "roc_auc", tuple(f"ki-standin-{shift}" for shift in _SHIFTS)),
-        Family("spmotif", "SP-Motif", "accuracy", ("spmotif-0.33", "spmotif-0.5", "spmotif-0.7", "spmotif-0.9"), 3),
-        Family("mnist-75sp", "MNIST-75sp", "accuracy", ("mnist-75sp",), 10),
-        Family("graph-sst2", "Graph-SST2", "accuracy", ("graph-sst2",)),
-        Family("molhiv", "Molhiv", "roc_auc", ("molhiv",)),
-    )
-}
-FAMILIES |= {
-    f"{name}-symmetric": Family(
-        f"{name}-symmetric",
-        f"{FAMILIES[name].title} symmetric",
-        "accuracy",
-        tuple(f"{variant}-symmetric" for variant in FAMILIES[name].variants),
-        FAMILIES[name].classes,
-    )
-    for name in ("tpg", "spmotif")
-}
+_TPG = {"-0.8-0.6": -0.2, "-0.8-0.7": -0.1, "-0.8-0.9": 0.1, "-0.7-0.9": 0.2}
+_SPMOTIF = {"-0.33": 0.33, "-0.5": 0.5, "-0.7": 0.7, "-0.9": 0.9}
+_SHIFTS = ("-assay", "-scaffold", "-size")
+_STAND_IN = "The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's."
+_OVERLAP = "Most of Graph-SST2's test texts (90% in the rebuild) occur word for word inside a training text."
+_ALL = [
+    Family("tpg", "TPG", "accuracy", (*_TPG,), 3, bias=_TPG, bias_title="Invariant and spurious correlation"),
+    Family("ec50", "EC50", "roc_auc", _SHIFTS, like=("drugood",)),
+    Family("ki", "Ki", "roc_auc", _SHIFTS, like=("drugood",)),
+    Family("ki-standin", "Ki stand-in", "roc_auc", _SHIFTS, like=("drugood", "ki"), caveat=_STAND_IN),
+    Family("spmotif", "SP-Motif", "accuracy", (*_SPMOTIF,), 3, bias=_SPMOTIF, bias_title="Training bias"),
+    Family("mnist-75sp", "MNIST-75sp", "accuracy", classes=10),
+    Family("graph-sst2", "Graph-SST2", "accuracy", caveat=_OVERLAP),
+    Family("molhiv", "Molhiv", "roc_auc"),
+]
+_ALL += [replace(f, name=f"{f.name}-symmetric", title=f"{f.title} symmetric", like=(f.name,)) for f in _ALL if f.bias]
+FAMILIES = {family.name: family for family in _ALL}
 FAMILY_OF = {variant: family for family in FAMILIES.values() for variant in family.variants}

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .availability import Availability, preferred, survey
+from .cache.locations import Locations
+from .cache.manifest import DamagedDataset, verify
 from .catalog import FAMILY_OF
-from .dataset import SPLITS, Dataset
+from .core.dataset import SPLITS, Dataset
 from .errors import GraphshiftError
-from .locations import Locations
-from .manifest import DamagedDataset, verify
 from .names import imported_names
-from .survey import Option, preferred, survey
 
 
 @dataclass(frozen=True)
-class Entry:
+class InventoryItem:
     """One source of one dataset, and how far it is from use."""
 
     name: str
@@ -25,13 +25,13 @@ class Entry:
     """The number of graphs in each split, once it is built."""
 
 
-def inventory(data: str | Path | None = None, cache: str | Path | None = None) -> list[Entry]:
-    """Each dataset's sources that are at hand or, with none, the one that would be fetched. It builds nothing."""
+def inventory(data: str | Path | None = None, cache: str | Path | None = None) -> list[InventoryItem]:
+    """Each dataset's sources that are available or, with none, the one that would be fetched. It builds nothing."""
     locations = Locations.resolve(data, cache)
-    entries: list[Entry] = []
+    entries: list[InventoryItem] = []
     for name in FAMILY_OF:
         options = preferred(survey(name, locations), ())
-        entries += map(_entry, [option for option in options if option.at_hand] or options[:1])
+        entries += map(_entry, [option for option in options if option.present] or options[:1])
     return entries + [_stored(name, locations.imported / name, "imported", "") for name in imported_names(cache)]
 
 
@@ -66,20 +66,22 @@ def _spread(ptr: Any) -> dict[str, float]:
     return {"min": int(counts.min()), "mean": float(counts.mean()), "max": int(counts.max())}
 
 
-def _entry(option: Option) -> Entry:
-    recipe = option.recipe
+def _entry(option: Availability) -> InventoryItem:
+    spec = option.spec
     if option.folder is not None and option.folder.exists():
-        return _stored(option.name, option.folder, recipe.provenance, recipe.source)
-    if option.at_hand:
-        state = "to build" if recipe.files else "to generate"
+        return _stored(option.name, option.folder, spec.provenance, spec.source)
+    if option.present:
+        state = "to build" if spec.files else "to generate"
     else:
-        state = "to download" if recipe.downloads else "missing"
-    return Entry(option.name, state, recipe.provenance, recipe.source)
+        state = "to download" if spec.downloads else "missing"
+    return InventoryItem(option.name, state, spec.provenance, spec.source)
 
 
-def _stored(name: str, folder: Path, provenance: str, source: str) -> Entry:
+def _stored(name: str, folder: Path, provenance: str, source: str) -> InventoryItem:
     try:
         manifest = verify(folder)
     except GraphshiftError as error:
-        return Entry(name, "damaged" if isinstance(error, DamagedDataset) else "newer format", provenance, source)
-    return Entry(name, "ready", manifest.provenance, manifest.source, manifest.sizes)
+        return InventoryItem(
+            name, "damaged" if isinstance(error, DamagedDataset) else "newer format", provenance, source
+        )
+    return InventoryItem(name, "ready", manifest.provenance, manifest.source, manifest.sizes)

@@ -6,20 +6,19 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from pkgutil import resolve_name
 
 from msgspec.structs import replace
 
-from . import raw
+from .availability import Availability, preferred, survey
+from .cache.locations import Locations
+from .cache.locks import locked
+from .cache.manifest import DamagedDataset, Manifest, verify
 from .catalog import FAMILY_OF
-from .dataset import Dataset
+from .core.dataset import Dataset
 from .errors import CannotWrite, GraphshiftError
-from .locations import Locations
-from .manifest import DamagedDataset, Manifest, verify
 from .names import one_dataset
-from .recipe import Job
-from .survey import Option, preferred, survey
-from .writing import locked
+from .sources import raw_files
+from .sources.spec import BuildContext
 
 
 def load(
@@ -33,10 +32,10 @@ def load(
     """A built-in or imported dataset, built first if the cache lacks it.
 
     `data`, `cache` and `offline` default to GRAPHSHIFT_DATA, GRAPHSHIFT_CACHE and GRAPHSHIFT_OFFLINE. `sources` names
-    the provenances that will do, in order of preference; with none, the most official one at hand is taken. If a
+    the provenances that will do, in order of preference; with none, the most official one available is taken. If a
     source fails and another is used, the reason is printed on standard error, even without `progress`.
     """
-    from .store import map_files
+    from .cache.store import map_files
 
     return map_files(*_obtain(name, Locations.resolve(data, cache, offline), sources, progress))
 
@@ -94,17 +93,17 @@ def _built_in(name: str, locations: Locations, sources: Sequence[str], progress:
     if not wanted:
         problems.append(f"It has no source that is {' or '.join(sources)}.")
     for option in options:
-        if option.at_hand and option not in wanted:
-            problems.append(f"What is at hand is {option.label}, but only {' or '.join(sources)} was asked for.")
+        if option.present and option not in wanted:
+            problems.append(f"What is available is {option.label}, but only {' or '.join(sources)} was asked for.")
     raise GraphshiftError("\n  ".join([f"{name} isn't available.", *problems]))
 
 
 class _Unavailable(GraphshiftError):
-    """This source can't be had, though another may be. Files that are at hand but unreadable are a plain error."""
+    """This source is unavailable, though another may be. Files that are available but unreadable are a plain error."""
 
 
-def _reach(option: Option, locations: Locations, progress: bool) -> tuple[Option, Manifest | None]:
-    """The option with the manifest of its sound build or, without one, with its raw files at hand."""
+def _reach(option: Availability, locations: Locations, progress: bool) -> tuple[Availability, Manifest | None]:
+    """The option with the manifest of its sound build or, without one, with its raw files available."""
     damage = ""
     if option.folder is not None and option.folder.exists():
         try:
@@ -122,39 +121,41 @@ def _reach(option: Option, locations: Locations, progress: bool) -> tuple[Option
     return option, None
 
 
-def _download(option: Option, locations: Locations, progress: bool, damage: str) -> Option:
-    from .downloads import fetch
+def _download(option: Availability, locations: Locations, progress: bool, damage: str) -> Availability:
+    from .sources.downloads import fetch
 
-    recipe = option.recipe
+    spec = option.spec
     why = "" if option.blocked else "Its host needs a browser."
-    if recipe.downloads and not option.blocked:
-        _say(progress and not locations.offline, f"{option.name}: downloading ({recipe.source})")
+    if spec.downloads and not option.blocked:
+        _say(progress and not locations.offline, f"{option.name}: downloading ({spec.source})")
         try:
-            return option.with_files(fetch(recipe, locations, progress), locations)
+            return option.with_files(fetch(spec, locations, progress), locations)
         except CannotWrite:
             raise
         except GraphshiftError as error:
             why = str(error)
-    raise _Unavailable(" ".join(filter(None, (damage, option.problem, why, raw.advice(recipe, locations)))))
+    raise _Unavailable(" ".join(filter(None, (damage, option.problem, why, raw_files.advice(spec, locations)))))
 
 
-def _build(option: Option, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
-    from .store import write
+def _build(option: Availability, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
+    from .cache.store import write
 
-    name, recipe, folder = option.name, option.recipe, option.folder
-    assert folder is not None and option.files is not None
+    name, spec, folder = option.name, option.spec, option.folder
+    assert folder and spec.builder and option.files is not None
     with locked(folder, progress):
         try:
             return folder, verify(folder)
         except DamagedDataset:
-            _say(progress, f"{name}: building ({recipe.source})")
+            _say(progress, f"{name}: building ({spec.source})")
         # Under the lock, any draft is what a killed process left.
         for draft in folder.parent.glob(f".{folder.name}.*.draft"):
             shutil.rmtree(draft, ignore_errors=True)
-        job = Job(name, recipe, option.files, folder.with_name(f".{folder.name}.scratch"), locations, progress)
-        dataset = resolve_name(f"{__package__}.{recipe.builder}")(job)
+        context = BuildContext(
+            name, spec, option.files, folder.with_name(f".{folder.name}.scratch"), locations, progress
+        )
+        dataset = spec.builder(context)
         write(dataset, folder)
-        shutil.rmtree(job.scratch, ignore_errors=True)
+        shutil.rmtree(context.scratch, ignore_errors=True)
         return folder, verify(folder)
 
 

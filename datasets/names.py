@@ -1,11 +1,11 @@
-"""From the names that users type to the names of datasets. Importing this is cheap."""
+"""From the names that users type to the names of datasets."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
+from .cache.locations import Locations
 from .catalog import FAMILIES, FAMILY_OF
 from .errors import GraphshiftError, unknown_name
-from .locations import Locations
 
 
 def imported_names(cache: str | Path | None = None) -> list[str]:

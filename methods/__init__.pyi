@@ -1,5 +1,6 @@
 from .base import Fit, Method, Prediction
 from .ciga import CIGA
+from .common.subgraph import SubgraphMethod
 from .dir import DIR
 from .dlg import DLG
 from .dlg_plus import DLGPlus
@@ -11,7 +12,6 @@ from .irm import IRM
 from .jtt import JTT
 from .logit_correction import LogitCorrection
 from .settings import choice, log_uniform, uniform
-from .subgraph import SubgraphMethod
 from .task import Task
 from .vrex import VREx
 

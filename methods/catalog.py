@@ -1,4 +1,4 @@
-"""The built-in methods, in the order of the table's rows. Importing this is cheap."""
+"""The built-in methods, in the order of the table's rows."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

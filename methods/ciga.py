@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets import Batch
-from .contrast import contrastive_loss, same_pairs
+from .common.contrast import contrastive_loss, same_pairs
+from .common.subgraph import Representation, SubgraphMethod
 from .nn import Dense
 from .settings import log_uniform, require
-from .subgraph import Representation, SubgraphMethod
 from .task import Task
 
 

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets import Batch
+from .common.subgraph import SubgraphMethod
 from .settings import log_uniform, require
-from .subgraph import SubgraphMethod
 from .task import Task
 
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from ..datasets import Batch, Split
 from .base import Fit, Method, by_index
-from .contrast import contrastive_loss, same_pairs
+from .common.contrast import contrastive_loss, same_pairs
+from .common.subgraph import Representation, SubgraphMethod
 from .erm import ERM
 from .nn import NormalisedScorer, kmeans
 from .settings import choice, log_uniform, require
-from .subgraph import Representation, SubgraphMethod
 
 
 class TwoStageAssistant(SubgraphMethod):

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets import Batch
+from .common.subgraph import SubgraphMethod
 from .nn import DotScorer, kmeans
 from .settings import choice, log_uniform, require
-from .subgraph import SubgraphMethod
 
 
 class GIL(SubgraphMethod):

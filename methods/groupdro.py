@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets import Batch
-from .environments import Groups
+from .common.environments import Groups
 from .erm import ERM
 from .settings import log_uniform, require
 from .task import Task

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..datasets import Batch, Split
 from .base import Fit
-from .environments import Environments, Groups, with_environments
+from .common.environments import Environments, Groups, with_environments
 from .erm import ERM
 from .settings import log_uniform, require
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..datasets import Batch, Split
 from .base import Fit, by_index
+from .common.shortcuts import given_guesses, given_shape
 from .erm import ERM
 from .settings import choice, require, uniform
-from .shortcuts import given_guesses, given_shape
 
 
 class LogitCorrection(ERM):

@@ -11,12 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphshift.benchmark.evaluation import score
-from graphshift.benchmark.protocol import Schedule
-from graphshift.benchmark.training import SCORING_BATCH
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.scoring import score
+from graphshift.benchmark.training.trainer import SCORING_BATCH
 from graphshift.datasets import Dataset
 from graphshift.methods import Task
-from graphshift.methods.contrast import contrastive_loss, same_pairs
+from graphshift.methods.common.contrast import contrastive_loss, same_pairs
 from graphshift.methods.dir import intervened_losses
 from graphshift.methods.dlg import consistency_loss, distribution_loss, scale_gradient
 from graphshift.methods.gala import assisted_pairs

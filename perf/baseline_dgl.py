@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graphshift.datasets import Split
-from graphshift.datasets.dgl_import import dgl
+from graphshift.datasets.core.dgl_import import dgl
 
 import dgl.nn as dglnn  # isort: skip
 

@@ -12,10 +12,11 @@ from contenders import method_class, train_graphshift
 from epochs import Rows
 from workloads import TARGETS, Workload
 
+from graphshift.benchmark.training.optimiser import Adam
 from graphshift.datasets import Split
-from graphshift.methods.nn import Adam, ops
+from graphshift.methods.nn import ops
 
-_DENSE = import_module("graphshift.methods.nn.kernels.dense")
+_DENSE = import_module("graphshift.methods.nn.ops.kernels.dense")
 _PARTS: dict[str, list[tuple[Any, str]]] = {
     "Products": [(_DENSE, "product"), (_DENSE, "transposed_product")],
     "BatchNorm, ReLU, dropout": [
@@ -23,7 +24,7 @@ _PARTS: dict[str, list[tuple[Any, str]]] = {
         (ops, "draw_dropout"),
     ],
     "Graph loops": [
-        (import_module(f"graphshift.methods.nn.kernels.{module}"), name)
+        (import_module(f"graphshift.methods.nn.ops.kernels.{module}"), name)
         for module, names in {
             "messages": "_aggregate _aggregate_back _neighbourhood _neighbourhood_back",
             "arcs": "_dot _dot_back _sum _sum_back _score _score_back _norm _norm_back",

@@ -17,13 +17,14 @@ import torch
 from threadpoolctl import threadpool_limits
 from workloads import Workload
 
-from graphshift.benchmark.protocol import Schedule
-from graphshift.benchmark.training import Watcher, train
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.devices import tune_process
+from graphshift.benchmark.training.trainer import Watcher, train
 from graphshift.datasets import Dataset, Split
 from graphshift.methods import GALA, Method, Task
 from graphshift.methods.catalog import built_in
-from graphshift.methods.nn import GNN, tune_process
-from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn import GNN
+from graphshift.methods.nn.ops.dispatch import plain_only
 
 BASELINES = ("pyg", "dgl")
 

@@ -14,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from workloads import TARGETS, Workload
 
 from graphshift.methods.catalog import PAPER_METHODS
-from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.ops.dispatch import plain_only
 
 Rows = Iterator[dict[str, Any]]
 

@@ -8,8 +8,8 @@ from epochs import compilers, growth, laptop, targets
 from system import system
 from tabulate import tabulate
 
+from graphshift.benchmark.training.devices import tune_process
 from graphshift.datasets import GraphshiftError
-from graphshift.methods.nn import tune_process
 
 SECTIONS = {section.__name__: section for section in (targets, breakdown, laptop, compilers, growth, system)}
 

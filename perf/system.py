@@ -12,14 +12,15 @@ import msgspec
 from epochs import Rows, race
 from workloads import Workload
 
-from graphshift.benchmark import checkpoints, run
-from graphshift.benchmark.records import Expected, Plan, Row
-from graphshift.benchmark.results import read_records, write_plan, write_record
+from graphshift.benchmark import run
+from graphshift.benchmark.storage.files import read_records, write_plan, write_record
+from graphshift.benchmark.storage.records import Expected, Plan, Row
+from graphshift.benchmark.training import checkpoints
+from graphshift.benchmark.training.optimiser import Adam
 from graphshift.datasets import load
 from graphshift.datasets.catalog import FAMILY_OF
 from graphshift.methods import DLG
 from graphshift.methods.catalog import PAPER_METHODS
-from graphshift.methods.nn import Adam
 
 VARIANTS = [name for name in FAMILY_OF if "symmetric" not in name and FAMILY_OF[name].name != "ki"]
 

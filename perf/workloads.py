@@ -5,7 +5,9 @@ from typing import Any
 
 import torch
 
-from graphshift.benchmark.protocol import Schedule, load_protocol
+from graphshift.benchmark.protocols.loader import load_protocol
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.data import prepared
 from graphshift.datasets import Dataset, Split, load
 from graphshift.methods import Task
 from graphshift.methods.catalog import built_in
@@ -28,7 +30,7 @@ class Workload:
         dataset = load(self.dataset, sources=setup.sources)
         if self.share != 1:
             dataset = replace(dataset, train=_scaled(dataset.train, self.share), val=_scaled(dataset.val, self.share))
-        task = Task(dataset.features, dataset.num_classes, setup.architecture)
+        dataset, task = prepared(dataset, setup.architecture)
         # GALA's contrast is timed from the first epoch.
         settings = {name: value for name, value in setup.settings(self.method).items() if name != "warmup"}
         return dataset, task, configure(built_in(self.method).Config, settings, self.method), setup.schedule

@@ -10,13 +10,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from graphshift.benchmark import report, run, table
-from graphshift.benchmark.planning import expected_on
-from graphshift.benchmark.protocol import load_protocol
-from graphshift.benchmark.records import Expected, Record
-from graphshift.benchmark.request import Request
-from graphshift.benchmark.results import read_records, write_record
+from graphshift.benchmark.planning.cells import expected_on
+from graphshift.benchmark.planning.request import Request
+from graphshift.benchmark.protocols.loader import load_protocol
+from graphshift.benchmark.storage.files import read_records, write_record
+from graphshift.benchmark.storage.records import Expected, Record
 from graphshift.datasets import GraphshiftError
-from graphshift.datasets.locations import Locations, expanded
+from graphshift.datasets.cache.locations import Locations, expanded
 from graphshift.datasets.names import expand
 from graphshift.methods.catalog import PAPER_METHODS
 
@@ -97,7 +97,7 @@ def main() -> None:
     except GraphshiftError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
-        sys.exit("Stopped. The same command goes on from here.")
+        sys.exit("Stopped. The same command resumes.")
     print(table(args.out))
     sys.exit("\n".join(dict.fromkeys(faults)) or 0)
 

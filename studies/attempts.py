@@ -14,16 +14,17 @@ from joblib import Parallel, delayed
 from msgspec import Struct
 from tabulate import tabulate
 
-from graphshift.benchmark.evaluation import Diverged
-from graphshift.benchmark.identity import hashed_form
-from graphshift.benchmark.protocol import Schedule, load_protocol
-from graphshift.benchmark.records import digest
-from graphshift.benchmark.training import train
+from graphshift.benchmark.planning.hashing import hashed_form
+from graphshift.benchmark.protocols.loader import load_protocol
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.storage.records import digest
+from graphshift.benchmark.training.data import prepared
+from graphshift.benchmark.training.devices import tune_process
+from graphshift.benchmark.training.scoring import Diverged
+from graphshift.benchmark.training.trainer import train
 from graphshift.datasets import Split, load
-from graphshift.methods import Task
 from graphshift.methods.architecture import Architecture
 from graphshift.methods.catalog import built_in
-from graphshift.methods.nn import tune_process
 
 LOGS = Path(__file__).parents[1] / "results" / "studies"
 Probe = Callable[[Any, Split], dict[str, float]]
@@ -113,8 +114,8 @@ class Log:
 
 def _train(wanted: Attempt, probe: Probe | None) -> Outcome:
     tune_process(threads=1)
-    data = load(wanted.dataset, sources=load_protocol("laptop").setup(wanted.dataset).sources)
-    task = Task(data.features, data.num_classes, wanted.architecture)
+    sources = load_protocol("laptop").setup(wanted.dataset).sources
+    data, task = prepared(load(wanted.dataset, sources=sources), wanted.architecture)
     cls, schedule = built_in(wanted.method), wanted.schedule
     try:
         trained = train(

@@ -6,8 +6,9 @@ import msgspec
 from attempts import Attempt, Log, arguments, attempt
 from tabulate import tabulate
 
-from graphshift.benchmark.checkpoints import History
-from graphshift.benchmark.protocol import Schedule, load_protocol
+from graphshift.benchmark.protocols.loader import load_protocol
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.checkpoints import History
 
 EPOCHS = {"ec50-assay": 100, "ki-standin-assay": 100, "mnist-75sp": 60, "graph-sst2": 15, "molhiv": 60}
 WIDTHS = {

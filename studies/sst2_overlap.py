@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from graphshift.datasets.language import Text
-from graphshift.datasets.locations import Locations
-from graphshift.datasets.sst2_rebuild import length_split, read_texts
+from graphshift.datasets.builtin.language_models import Text
+from graphshift.datasets.builtin.sst2_rebuild import length_split, read_texts
+from graphshift.datasets.cache.locations import Locations
 
 
 def contained(texts: Sequence[Text], train: Sequence[Text]) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from graphshift.benchmark.protocol import load_protocol
+from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.methods.catalog import built_in
 
 

@@ -5,7 +5,7 @@ from itertools import groupby
 from textwrap import fill
 from typing import Literal
 
-from ..phrases import counted
+from ..text import counted
 
 Status = Literal["ok", "note", "skipped", "fault"]
 

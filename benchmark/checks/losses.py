@@ -13,10 +13,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ...datasets import Batch, GraphshiftError
-from ..registry import describe_error
+from ..plugins.registry import describe_error
 from .findings import Finding
 from .samples import without_edges
-from .subject import BATCH, LAST_EPOCH, WARM_UP_STEPS, Subject, predicted
+from .trained_method import BATCH, LAST_EPOCH, WARM_UP_STEPS, TrainedMethod, predicted
 
 EPOCHS = (0, 1, 2, 3, 4, 5, 10, 25, 50, 101, 200, LAST_EPOCH)
 _ROUNDING = 1e-6
@@ -32,12 +32,12 @@ class _Term:
     nonzero: bool = False
 
 
-def gradients(subjects: Sequence[Subject], switched_off: bool) -> Iterator[Finding]:
+def gradients(subjects: Sequence[TrainedMethod], switched_off: bool) -> Iterator[Finding]:
     """A term passes if it has a gradient on any batch, in any epoch, for any of these models."""
     terms: dict[str, _Term] = defaultdict(_Term)
     moved: set[str] = set()
 
-    def observe(subject: Subject, seed: int, epoch: int) -> None:
+    def observe(subject: TrainedMethod, seed: int, epoch: int) -> None:
         for name, value in _finite_terms(subject, subject.batch(seed), epoch).items():
             term, gradient, size = terms[name], subject.gradient(value), abs(value.item())
             moved.update(parameter for parameter, each in gradient.items() if each.any())
@@ -114,7 +114,7 @@ class _Rebuilding(TorchFunctionMode):
         return 2 * result + 1 if self.disturb else result
 
 
-def _rebuilt(subject: Subject, live: set[str]) -> Iterator[Finding]:
+def _rebuilt(subject: TrainedMethod, live: set[str]) -> Iterator[Finding]:
     """A dead penalty can hide in a live term. It shows if disturbing it moves the term but not the term's gradient."""
     batch, state, outcomes = subject.batch(0), deepcopy(subject.method.state_dict()), []
     for disturb in (False, True):
@@ -135,7 +135,7 @@ def _rebuilt(subject: Subject, live: set[str]) -> Iterator[Finding]:
             )
 
 
-def odd_batches(subject: Subject) -> Iterator[Finding]:
+def odd_batches(subject: TrainedMethod) -> Iterator[Finding]:
     split, usual = subject.prepared, subject.batch(0)
     count = usual.graphs.num_graphs
     one_class = split.batch((split.labels == split.labels[0]).nonzero()[:BATCH, 0])
@@ -160,7 +160,7 @@ def odd_batches(subject: Subject) -> Iterator[Finding]:
                 buffer.detach().nan_to_num_(0, 0, 0)
 
 
-def _finite_terms(subject: Subject, batch: Batch, epoch: int) -> dict[str, Tensor]:
+def _finite_terms(subject: TrainedMethod, batch: Batch, epoch: int) -> dict[str, Tensor]:
     terms = subject.terms(batch, epoch)
     for name, term in terms.items():
         if not term.isfinite():

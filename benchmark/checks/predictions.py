@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from ...methods import Method, Prediction
-from ..models import restore, weights_of
-from ..randomness import Stage, reseed
-from ..registry import describe_error
+from ..inference.model_file import restore
+from ..plugins.registry import describe_error
+from ..training.checkpoints import copied
+from ..training.seeding import Stage, reseed
 from .findings import Finding
-from .subject import Subject, predicted
+from .trained_method import TrainedMethod, predicted
 
 _GRAPHS = 24
 _ROUNDING = 1e-4
@@ -21,7 +22,7 @@ _TIES = 2
 """In this many graphs, rounding may have tipped a tie between two arcs' scores."""
 
 
-def chance(subject: Subject) -> Iterator[Finding]:
+def chance(subject: TrainedMethod) -> Iterator[Finding]:
     graphs = subject.sample.split.batch(np.arange(_GRAPHS)).graphs
     first, *others = (predicted(subject.method, graphs, seed) for seed in range(4))
     if change := next(filter(None, (_change(first, other) for other in others)), None):
@@ -33,7 +34,7 @@ def chance(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def batch_mates(subject: Subject) -> Iterator[Finding]:
+def batch_mates(subject: TrainedMethod) -> Iterator[Finding]:
     split, method = subject.sample.split, subject.method
     alone = [predicted(method, split.batch([position]).graphs) for position in range(_GRAPHS)]
     changes = {}
@@ -58,7 +59,7 @@ def batch_mates(subject: Subject) -> Iterator[Finding]:
         yield Finding("batch-mates", "note", f"{message} `top_arcs` breaks ties alike in every batch.")
 
 
-def saving(subject: Subject) -> Iterator[Finding]:
+def saving(subject: TrainedMethod) -> Iterator[Finding]:
     """As `predict` does it: a new instance, from other random draws and without `prepare`, takes the saved weights."""
     method, graphs = subject.method, subject.sample.split.batch(np.arange(_GRAPHS)).graphs
     advice = (
@@ -68,7 +69,7 @@ def saving(subject: Subject) -> Iterator[Finding]:
     try:
         reseed(1, Stage.START)
         loaded = type(method)(method.config, method.task)
-        restore(loaded, safetensors.torch.load(safetensors.torch.save(weights_of(method))))
+        restore(loaded, safetensors.torch.load(safetensors.torch.save(copied(method.state_dict(), "cpu"))))
         change = _change(predicted(method, graphs), predicted(loaded, graphs))
     except (Exception, SystemExit) as error:
         yield Finding("saving", "fault", f"A loaded copy fails: {describe_error(error)}. {advice}")

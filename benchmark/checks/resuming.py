@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from ...datasets import Batch
 from ...methods import Method
-from .. import checkpoints
-from ..training import Stopped, Storage, Watcher
+from ..training import checkpoints
+from ..training.trainer import Stopped, Storage, Watcher
 from .edits import values_of
 from .findings import Finding
 from .samples import Sample
-from .subject import BATCH, LAST_EPOCH, WARM_UP_STEPS, Subject, trained
+from .trained_method import BATCH, LAST_EPOCH, WARM_UP_STEPS, TrainedMethod, trained
 
 _EPOCHS = (0, LAST_EPOCH - 1, LAST_EPOCH)
 """What `loss` is told in the three epochs, so that the second stop comes after any warm-up."""
@@ -59,10 +59,12 @@ def resuming(cls: type[Method], config: Any, sample: Sample) -> Iterator[Finding
         yield Finding("resuming", "note", f"{cause.strip()} That changed nothing here. {_ADVICE}")
 
 
-def _finished(cls: type[Method], config: Any, sample: Sample, watcher: type[Watcher]) -> tuple[Subject, dict[str, Any]]:
+def _finished(
+    cls: type[Method], config: Any, sample: Sample, watcher: type[Watcher]
+) -> tuple[TrainedMethod, dict[str, Any]]:
     """The method, and its last checkpoint's curves and weights. The selected weights may be from before any stop."""
     with TemporaryDirectory() as folder:
-        storage = Storage(Path(folder, "checkpoint.safetensors"), Path(folder, "fits"), seconds=0, code="check")
+        storage = Storage(Path(folder, "checkpoint.safetensors"), Path(folder, "fits"), seconds=0, sharing="check")
         while True:
             with suppress(Stopped):
                 subject = trained(cls, config, sample, len(_EPOCHS), storage=storage, watcher=watcher())
@@ -70,7 +72,7 @@ def _finished(cls: type[Method], config: Any, sample: Sample, watcher: type[Watc
                 return subject, last.history.curves | last.weights
 
 
-def _later_difference(whole: Subject, resumed: Subject) -> list[str]:
+def _later_difference(whole: TrainedMethod, resumed: TrainedMethod) -> list[str]:
     """A lost counter may matter only once it ends a warm-up."""
     for step in range(WARM_UP_STEPS):
         batch = whole.batch(step, BATCH // 2)

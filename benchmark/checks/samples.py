@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from ...datasets import Batch, Features, Split
-from ...datasets.arcs import both_ways
-from ...datasets.packed import pack
+from ...datasets.core.packed import both_ways, pack
+from ...methods.architecture import Architecture
 from ...methods.nn import Backbone
-from ...methods.task import Architecture, Task
+from ...methods.task import Task
 
 GRAPHS = 96
 _KINDS = 12

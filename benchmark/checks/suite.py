@@ -9,17 +9,17 @@ import torch
 
 from ...datasets import GraphshiftError
 from ...methods import Method
-from ...methods.nn.dispatch import plain_only
+from ...methods.nn.ops.dispatch import plain_only
 from ...methods.settings import configure
-from .. import randomness
-from ..evaluation import Diverged
-from ..isolation import preserved
-from ..registry import describe_error, resolve
+from ..plugins.registry import describe_error, resolve
+from ..training import seeding
+from ..training.isolation import preserved
+from ..training.scoring import Diverged
 from . import losses, predictions, samples
 from .edits import watched
 from .findings import CLAIMS, CheckResult, Finding
 from .resuming import resuming
-from .subject import LAST_EPOCH, Subject, predicted, trained
+from .trained_method import LAST_EPOCH, TrainedMethod, predicted, trained
 
 # With some labels wrong, an assistant makes mistakes and no term is zero because the task is solved.
 _LABEL_NOISE = 0.25
@@ -49,7 +49,7 @@ def check(method: str | type[Method], settings: Mapping[str, Any] | None = None)
     configs = {name: configure(cls.Config, values[name], name) for name, cls in classes.items()}
     results = []
     # Plain torch gives the kernels' results without the wait for their first compilation.
-    with randomness.kept(torch.device("cpu")), plain_only(), torch.enable_grad(), warnings.catch_warnings():
+    with seeding.kept(torch.device("cpu")), plain_only(), torch.enable_grad(), warnings.catch_warnings():
         # Torch warns of the very things that the odd batches provoke.
         warnings.simplefilter("ignore", UserWarning)
         for name, cls in classes.items():
@@ -83,7 +83,7 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
         status = "fault" if isinstance(error, Diverged) else "note"
         form = "two classes, and integer categories as features, like Molhiv"
         yield Finding("training", status, f"It fails on {molecules.title} ({form}): {describe_error(error)}")  # type: ignore[arg-type]
-    fitted: list[Subject] = []
+    fitted: list[TrainedMethod] = []
     yield from _guarded("fit", _fits(cls, config, fitted))
 
     # A fitted model has its BatchNorm statistics and its own state furthest from where they began. `_repeats` has
@@ -102,13 +102,13 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
             break
 
 
-def _short(cls: type[Method], config: Any, sample: samples.Sample) -> Subject:
+def _short(cls: type[Method], config: Any, sample: samples.Sample) -> TrainedMethod:
     subject = trained(cls, config, sample, _SHORT)
     predicted(subject.method, sample.split.batch(range(8)).graphs)
     return subject
 
 
-def _guarded(name: str, findings: Iterable[Finding], subject: Subject | None = None) -> Iterator[Finding]:
+def _guarded(name: str, findings: Iterable[Finding], subject: TrainedMethod | None = None) -> Iterator[Finding]:
     """The method's own error is a fault of the check that provoked it."""
     where = f"With {subject.sample.title}: " if subject and subject.sample.task.features.node_categories else ""
     try:
@@ -117,7 +117,7 @@ def _guarded(name: str, findings: Iterable[Finding], subject: Subject | None = N
         yield Finding(name, "fault", f"{where}It failed during this check: {describe_error(error)}")
 
 
-def _repeats(first: Subject) -> Iterator[Finding]:
+def _repeats(first: TrainedMethod) -> Iterator[Finding]:
     second = _short(type(first.method), first.method.config, first.sample)
     differs = predictions.differing_weight(first.method, second.method)
     if differs is None:
@@ -134,7 +134,7 @@ def _repeats(first: Subject) -> Iterator[Finding]:
         )
 
 
-def _fits(cls: type[Method], config: Any, fitted: list[Subject]) -> Iterator[Finding]:
+def _fits(cls: type[Method], config: Any, fitted: list[TrainedMethod]) -> Iterator[Finding]:
     best = 0.0
     for epochs, lr in _FIT:
         subject = trained(cls, config, samples.motif_like(), epochs, lr)

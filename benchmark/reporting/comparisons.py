@@ -7,23 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from ...datasets.catalog import FAMILIES
 from ..tables import labels
 from ..tables.board import Board, spread
 from ..tables.published import published
 from ..tables.versus import METHOD, compare
-from .drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    Chart,
-    label,
-    legend,
-    method_styles,
-    panel_title,
-    panels,
-    score_label,
-)
+from .drawing import BLUE, GREEN, GREY, ORANGE, Chart, label, legend, method_styles, panel_title, panels, score_label
 
 _VERDICTS = {"better": (GREEN, ">"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
 _MEASURED: dict[str, Any] = {"color": BLUE, "marker": "o"}
@@ -99,14 +88,16 @@ def bias(board: Board) -> Chart:
     families = {}
     for column in board.columns:
         variants = board.variants(column)
-        if column.key.startswith(("tpg", "spmotif")) and sum(bool(board.data(variant)) for variant in variants) > 1:
-            families[column] = sorted(variants, key=lambda variant: _strength(variant.key)[0])
+        family = FAMILIES.get(column.key)
+        if family and family.bias and sum(bool(board.data(variant)) for variant in variants) > 1:
+            families[column] = family, variants
     if not families:
         return Chart(name, title, "Run two or more variants of TPG or SP-Motif, as with --datasets tpg spmotif.")
     figure, axes = panels(len(families), 2, 5.0, 3.7)
     handles = {}
-    for ax, (column, variants) in zip(axes, families.items(), strict=True):
-        places, ticks = zip(*(_strength(variant.key) for variant in variants), strict=True)
+    for ax, (column, (family, variants)) in zip(axes, families.items(), strict=True):
+        suffixes = [family.suffix(variant.key) for variant in variants]
+        places = [family.bias[suffix] for suffix in suffixes]
         for i, (row, style) in enumerate(styles.items()):
             cells = {x: cell for x, v in zip(places, variants, strict=True) if (cell := board.cell(row, v)).scored}
             if cells:
@@ -116,10 +107,9 @@ def bias(board: Board) -> Chart:
                 means = [cell.mean for cell in cells.values()]
                 ax.errorbar([x + shift for x in cells], means, stds, elinewidth=0.7, **style)
                 handles[row] = Line2D([], [], **style)
-        ax.axhline(100 / 3, color=GREY, linestyle=":", linewidth=1)
-        ax.set_xticks(places, ticks)
-        ax.set(title=panel_title(board, column), ylabel=score_label(board, column))
-        ax.set_xlabel("Invariant (a) and spurious (b) correlation" if "tpg" in column.key else "Training bias")
+        ax.axhline(100 / family.classes, color=GREY, linestyle=":", linewidth=1)
+        ax.set_xticks(places, [suffix[1:].replace("-", ", ") for suffix in suffixes])
+        ax.set(title=panel_title(board, column), xlabel=family.bias_title, ylabel=score_label(board, column))
     legend(figure, {label(board.names[row]): handles[row] for row in styles if row in handles})
     caption = (
         "The shortcut grows stronger to the right. Bars are one standard deviation, and the dotted line is chance."
@@ -160,15 +150,6 @@ def cost(board: Board) -> Chart:
     if len({(r.environment.get("device"), r.environment.get("processor")) for r in board.records}) > 1:
         caption += " These runs used more than one kind of processor or device, so their times are not all alike."
     return Chart(name, title, caption, figure)
-
-
-def _strength(dataset: str) -> tuple[float, str]:
-    """Where a variant stands on the bias axis, and its tick. On TPG that is the shortcut's lead over the true motif."""
-    match dataset.removesuffix("-symmetric").split("-"):
-        case ["tpg", a, b]:
-            return float(b) - float(a), f"a={a}\nb={b}"
-        case parts:
-            return float(parts[-1]), parts[-1]
 
 
 def _name_rows(ax: Axes, names: list[str]) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ..overrides import OPTIMISER, label_name, label_value
-from ..records import Row
-from ..tables.board import BUDGET, Board, Cell, Column, setting_text, spread
+from ..storage.records import BUDGET, OPTIMISER, Row, label_name, label_value, setting_text
+from ..tables.board import Board, Cell, Column, spread
 from .drawing import Chart, label, legend, line_style, method_styles, panel_title, panels, score_label
 
 ABLATION = (
@@ -72,7 +71,7 @@ def _settings(row: Row, cell: Cell) -> dict[str, Any]:
     """What a row ran with, so that one which left a setting at its default takes its place on the curve."""
     recipe = next(iter(cell.runs.values()))[0].recipe
     overrides = dict(row.overrides)
-    if "trials" in overrides:  # Its other settings were chosen by the search, and differ from point to point.
+    if "trials" in row.budget:  # Its other settings were chosen by the search, and differ from point to point.
         return overrides
     own = {label_name(name): label_value(value) for name, value in recipe.settings.items()}
     return {name: value for name, value in recipe.schedule.items() if name in OPTIMISER} | own | overrides

@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ...methods.catalog import BUILT_IN
-from ..phrases import counted, plain_text
-from ..records import Row
+from ..storage.records import Row
 from ..tables import labels
 from ..tables.board import Board, Column
+from ..text import counted, printable_line
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#00835f", "#7b8490"
 COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#7a4fc0", ORANGE, "#8c6d31", "#9aa800", "#a3123a", GREY)
@@ -85,7 +85,7 @@ def legend(figure: Figure, handles: dict[str, Any]) -> None:
 
 def label(text: str, most: int = 44) -> str:
     """A user's name, cut in the middle if it would crowd out the plot."""
-    text = plain_text(text)
+    text = printable_line(text)
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
@@ -124,7 +124,7 @@ def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
 
 def encode(figure: Figure, footnote: str) -> dict[str, bytes]:
     """The figure as PNG and PDF, with no date in either. The footnote travels with it, out of the report."""
-    lines = textwrap.wrap(plain_text(footnote), int(figure.get_figwidth() * 17))
+    lines = textwrap.wrap(printable_line(footnote), int(figure.get_figwidth() * 17))
     figure.supxlabel("\n".join(lines), x=0.005, ha="left", fontsize=7, color=GREY)
     raster, vector, png = io.BytesIO(), io.BytesIO(), io.BytesIO()
     figure.savefig(raster, format="png", dpi=_DPI, pil_kwargs={"compress_level": 0})

@@ -9,13 +9,13 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from ...datasets.locations import expanded
-from ..phrases import counted
-from ..records import Record
+from ...datasets.cache.locations import expanded
+from ..storage.records import Record, setting_text
 from ..tables import labels
-from ..tables.board import Board, setting_text
+from ..tables.board import Board
 from ..tables.leaderboard import score_text
 from ..tables.output import all_tables, read_boards, replace_files, write_tables
+from ..text import counted
 from . import comparisons, curves
 from .drawing import Chart, encode, house_style, method_styles
 from .subgraphs import subgraphs

@@ -16,7 +16,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem.Draw import rdMolDraw2D
 from scipy.spatial.distance import pdist, squareform
 
-from ..records import Example, Record, Row
+from ..storage.records import Example, Record, Row
 from ..tables import labels
 from ..tables.board import Board, Column
 from .drawing import Chart, label, legend, method_styles

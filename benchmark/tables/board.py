@@ -10,13 +10,10 @@ from typing import Any
 
 from ...datasets.catalog import FAMILIES, FAMILY_OF
 from ...methods.catalog import BUILT_IN
-from ..phrases import counted
-from ..records import Data, Record, Row, Value
-from ..slots import Slot
+from ..storage.records import Data, Record, Row, setting_text
+from ..storage.states import Slot
+from ..text import counted
 from .cautions import cautions
-
-BUDGET = ("epochs", "trials")
-"""The overrides that set how much computing a row gets, and not how its method works."""
 
 _LONGEST_REASON = 400
 _STATES = {
@@ -75,12 +72,8 @@ def spread(scores: list[float]) -> float | None:
     return math.sqrt(math.fsum((score - mean) * (score - mean) for score in scores) / (len(scores) - 1))
 
 
-def setting_text(name: str, value: Value) -> str:
-    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
-
-
 class Board:
-    """The rows, columns and cells of one protocol. `read_slots` has made a dataset's done runs share a fingerprint."""
+    """The rows, columns and cells of one protocol. `status` has made a dataset's done runs share a fingerprint."""
 
     def __init__(self, protocol: str, slots: Iterable[Slot]) -> None:
         self.protocol = protocol
@@ -97,11 +90,7 @@ class Board:
             for slot in self._slots.get((row, dataset), ())
             if slot.state == "done" and slot.record
         ]
-        self.shared_budget = {
-            name: value
-            for name, value in self.rows[0].overrides
-            if name in BUDGET and all((name, value) in row.overrides for row in self.rows)
-        }
+        self.shared_budget = dict(set.intersection(*(set(row.budget.items()) for row in self.rows)))
         self.names = self._names()
         self._data = {record.recipe.data.name: record.recipe.data for record in reversed(self.records)}
         self._builds: dict[str, set[str]] = defaultdict(set)
@@ -211,8 +200,5 @@ def _natural(text: str) -> tuple[Any, ...]:
 def _row_order(row: Row) -> tuple[Any, ...]:
     built_in = list(BUILT_IN)
     position = built_in.index(row.method) if row.method in BUILT_IN else len(built_in)
-    budget = [override for override in row.overrides if override[0] in BUDGET]
-    settings = [override for override in row.overrides if override[0] not in BUDGET]
-    names = [name for name, _ in settings]
-    values = [(0, v) if isinstance(v, int | float) else (1, _natural(str(v))) for _, v in settings]
-    return position, _natural(row.method), names, values, budget, row.title
+    values = [(0, v) if isinstance(v, int | float) else (1, _natural(str(v))) for v in row.settings.values()]
+    return position, _natural(row.method), list(row.settings), values, list(row.budget.items()), row.title

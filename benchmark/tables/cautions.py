@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from ...datasets.catalog import FAMILY_OF
-from ..phrases import counted
-from ..records import Chance, Record
+from ..storage.records import Chance, Record
+from ..text import counted
 
 _CROSS_ENTROPY = ("loss/risk", "loss/label")
 _LOSS_SHARE, _VAL_POINTS = 0.95, 2.0

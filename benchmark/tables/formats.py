@@ -9,9 +9,9 @@ from itertools import zip_longest
 
 from rich.cells import cell_len
 
-from ..phrases import plain_text
-from ..records import Value
-from .escaping import csv_text, latex_text, markdown_text
+from ..escaping import csv_text, latex_text, markdown_text
+from ..storage.records import Value
+from ..text import printable_line
 from .layout import Entry, Table
 
 Boxes = list[list[str]]
@@ -52,7 +52,7 @@ def as_csv(tables: list[Table]) -> str:
 
 def csv_file(header: Sequence[str], lines: Iterable[Mapping[str, Value]]) -> str:
     def guarded(values: Iterable[Value]) -> list[Value]:
-        return [csv_text(plain_text(value)) if isinstance(value, str) else value for value in values]
+        return [csv_text(printable_line(value)) if isinstance(value, str) else value for value in values]
 
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
@@ -65,12 +65,15 @@ def as_terminal(table: Table, width: int, styled: bool, said: Iterable[str] = ()
     """Columns that don't fit in `width` go on in a block below. Remarks that were already `said` aren't repeated."""
 
     def wrap(text: str, indent: str = "") -> list[str]:
-        return textwrap.wrap(plain_text(text), width, subsequent_indent=indent, break_on_hyphens=False)
+        return textwrap.wrap(printable_line(text), width, subsequent_indent=indent, break_on_hyphens=False)
 
     def bold(text: str) -> str:
         return f"\x1b[1m{text}\x1b[0m" if styled else text
 
-    names = [["Method"], *(textwrap.wrap(plain_text(line.name), 34, subsequent_indent="  ") for line in table.lines)]
+    names = [
+        ["Method"],
+        *(textwrap.wrap(printable_line(line.name), 34, subsequent_indent="  ") for line in table.lines),
+    ]
     columns = _plain_columns(table)
     text = [*map(bold, wrap(_title(table))), *wrap(table.caption + _best(table, "starred"))]
     for span in _blocks(columns, width - _width(names)):
@@ -98,7 +101,10 @@ def _plain_columns(table: Table) -> list[Boxes]:
         return [entry.text.replace(" ± ", "±") + "*" * entry.bold + mark, *filter(None, [entry.detail])]
 
     return [
-        [[plain_text(text) for text in (heading.title, *heading.details)], *(texts(x.entries[i]) for x in table.lines)]
+        [
+            [printable_line(text) for text in (heading.title, *heading.details)],
+            *(texts(x.entries[i]) for x in table.lines),
+        ]
         for i, heading in enumerate(table.headings)
     ]
 

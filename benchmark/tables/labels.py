@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from ..phrases import counted
-from ..records import Row
+from ...datasets.catalog import FAMILY_OF
+from ..storage.records import Row
+from ..text import counted
 from .board import Board, Column
 from .layout import Heading
 
@@ -68,8 +69,9 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
         for column in columns
         if board.mixes_builds(column)
     ]
-    if any(dataset.startswith("ki-standin-") for column in columns for dataset in column.datasets):
-        found.append("The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's.")
+    found += dict.fromkeys(
+        FAMILY_OF[name].caveat for column in columns for name in column.datasets if name in FAMILY_OF
+    )
     found += [remark for method, remark in _ABOUT.items() if any(row.method == method for row in rows)]
     return [remark for remark in found if remark]
 
@@ -88,6 +90,6 @@ def _budget(board: Board, rows: list[Row]) -> str:
     search = "per method and dataset, the defaults among them, with the winner chosen on validation"
     if "trials" in board.shared_budget:
         return f"Tuning budget: trials={board.shared_budget['trials']} {search}."
-    if any(name == "trials" for row in rows for name, _ in row.overrides):
+    if any("trials" in row.budget for row in rows):
         return f"Tuning budgets differ: a row with trials=N had N trials {search}. Other rows had none."
     return "Tuning budget: no trials; settings are the protocol's, unless a row names its own."

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import count, product
 from string import ascii_lowercase
 
-from ..records import Row, Value
+from ..storage.records import Row, Value
 from .board import Column
 
 BLANK = "\N{EN DASH}"

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from statistics import fmean
 
-from ..phrases import counted
-from ..records import Row, Value
+from ..storage.records import Row, Value
+from ..text import counted
 from . import labels
 from .board import Board, Cell, Column, spread
 from .layout import Entry, Line, Table

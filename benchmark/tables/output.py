@@ -7,12 +7,12 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+from ...datasets.cache.locations import expanded
 from ...datasets.catalog import FAMILIES
 from ...datasets.errors import CannotWrite
-from ...datasets.locations import expanded
-from ..folder import write_atomically
-from ..records import Record, Value
-from ..results import read_slots
+from ..storage.atomic import write_atomically
+from ..storage.records import Record, Value
+from ..storage.states import status
 from .board import Board, Column, boards
 from .formats import as_csv, as_latex, as_markdown, as_terminal, csv_file
 from .layout import Table
@@ -48,7 +48,7 @@ def table(out: str | Path) -> str:
 
 
 def read_boards(out: Path) -> list[Board]:
-    return boards(read_slots(out))
+    return boards(status(out))
 
 
 def all_tables(board: Board) -> dict[str, Table]:

@@ -6,10 +6,10 @@ from functools import cache
 from importlib.resources import files
 
 from ...datasets.catalog import FAMILIES
-from ..phrases import counted
-from ..records import Row, Value
+from ..storage.records import Row, Value
+from ..text import counted
 from . import labels
-from .board import BUDGET, Board, Column, spread
+from .board import Board, Column, spread
 from .layout import Entry, Line, Table
 from .leaderboard import rows_in, score_text
 from .versus import signed
@@ -27,7 +27,7 @@ class Published:
 
 def published(row: Row, column: Column, source: str = _TABLE_I) -> Published | None:
     """The figure for the same method on the same variants. A row with settings of its own has none."""
-    if not column.whole or any(name not in BUDGET for name, _ in row.overrides):
+    if not column.whole or row.settings:
         return None
     return _figures().get((source, row.method, column.key))
 

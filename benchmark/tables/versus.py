@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..phrases import counted
-from ..records import Row
+from ..storage.records import Row
+from ..text import counted
 from . import labels
-from .board import BUDGET, Board, Column
+from .board import Board, Column
 from .layout import Entry, Heading, Line, Table
 from .leaderboard import rows_in
 from .significance import Difference, difference, standard_error
@@ -103,13 +103,9 @@ def _baseline(row: Row, erms: list[Row]) -> Row | None:
     own = set(row.overrides)
     return min(
         erms,
-        key=lambda erm: (_budget(erm) != _budget(row), len(set(erm.overrides) - own), -len(erm.overrides)),
+        key=lambda erm: (erm.budget != row.budget, len(set(erm.overrides) - own), -len(erm.overrides)),
         default=None,
     )
-
-
-def _budget(row: Row) -> list[tuple[str, object]]:
-    return [override for override in row.overrides if override[0] in BUDGET]
 
 
 def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None, usual_seeds: int) -> Entry:
@@ -125,7 +121,7 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
     notes = [cell.note]
     if {found.seeds} != {usual_seeds, len(cell.runs), len(board.cell(baseline, column).runs)}:
         notes.append(f"Compared on the {counted(found.seeds, 'seed')} that it shares with ERM.")
-    if _budget(baseline) != _budget(row):
+    if baseline.budget != row.budget:
         notes.append(f"Against {board.names[baseline]}, whose budget differs.")
     elif board.names[baseline] != baseline.title:
         notes.append(f"Against {board.names[baseline]}.")

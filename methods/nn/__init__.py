@@ -1,7 +1,6 @@
 """What methods are built from: backbones, edge masks, pooling, and the fast operations beneath them."""
 
 from ..architecture import Backbone
-from .adam import Adam as Adam
 from .backbones import GNN
 from .backbones import Stacked as Stacked
 from .clustering import kmeans as kmeans
@@ -10,7 +9,6 @@ from .masks import all_pairs as all_pairs
 from .masks import edge_noise, keep_arcs, top_arcs
 from .ops import Pooling as Pooling
 from .ops import aggregate, pool
-from .process import tune_process as tune_process
 from .scorers import DotScorer, PairScorer
 from .scorers import NormalisedScorer as NormalisedScorer
 

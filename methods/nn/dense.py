@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from . import ops
-from .dispatch import setting
+from .ops.dispatch import setting
 
 _MOMENTUM = ContextVar("momentum", default=0.1)
 _REPEATS: ContextVar[Tensor | None] = ContextVar("repeats", default=None)

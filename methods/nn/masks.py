@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...datasets import Graphs
-from . import kernels, plain
-from .dispatch import compiled, edits
+from .ops import kernels, plain
+from .ops.dispatch import compiled, edits
 
 # Scores are ranked in steps of this size, and ties go to the earlier arc. Arcs that are alike have equal scores up to
 # rounding, and the rounding depends on a graph's place in its batch, which must not decide between them.

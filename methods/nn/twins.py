@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from ...datasets import Graphs
-from .dispatch import compiled, edits
-from .kernels import twins as kernel
-from .kernels.jit import index
 from .ops import lookup
+from .ops.dispatch import compiled, edits
+from .ops.kernels import twins as kernel
+from .ops.kernels.jit import index
 
 # Merging must leave at most this share of the nodes to be worth its cost.
 _WORTHWHILE = 0.8

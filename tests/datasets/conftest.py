@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from graphshift.datasets import raw, sources
-from graphshift.datasets.locations import Locations
+from graphshift.datasets.builtin import specs
+from graphshift.datasets.cache.locations import Locations
+from graphshift.datasets.sources import raw_files
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def publish(monkeypatch):
     """Make a file count as the published one of a source, for as long as the test lasts."""
 
     def register(key, path):
-        monkeypatch.setitem(sources._checksums(key), path.name, raw.sha256(path))
+        monkeypatch.setitem(specs._checksums(key), path.name, raw_files.sha256(path))
 
     return register
 
@@ -66,11 +67,11 @@ def publish(monkeypatch):
 @pytest.fixture
 def change_recipes(monkeypatch):
     """Pass every recipe through a function that gives the fields to change."""
-    original = sources.recipes
+    original = specs.specs
 
     def change(fields):
         monkeypatch.setattr(
-            sources, "recipes", lambda name: tuple(replace(recipe, **fields(recipe)) for recipe in original(name))
+            specs, "recipes", lambda name: tuple(replace(spec, **fields(spec)) for spec in original(name))
         )
 
     return change

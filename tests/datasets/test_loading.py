@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from graphshift.datasets import GraphshiftError, drugood, import_graphs, load, motifs, store
+from graphshift.datasets import GraphshiftError, import_graphs, load
+from graphshift.datasets.builtin import drugood, motifs
+from graphshift.datasets.cache import store
+from graphshift.datasets.cache.locations import Locations, expanded
 from graphshift.datasets.errors import CannotWrite
 from graphshift.datasets.loading import locate
-from graphshift.datasets.locations import Locations, expanded
 from graphshift.datasets.names import expand
 
 
@@ -21,11 +23,11 @@ def builds(monkeypatch, tmp_path):
     log, build = tmp_path / "builds", drugood.build
     log.touch()
 
-    def counted(job):
+    def counted(context):
         with log.open("a") as file:
             file.write("x")
         time.sleep(0.05)
-        return build(job)
+        return build(context)
 
     monkeypatch.setattr(drugood, "build", counted)
     return lambda: len(log.read_text())
@@ -67,7 +69,7 @@ def test_without_raw_files_the_build_used_last_is_served(write_drugood, places):
 def test_a_new_recipe_version_builds_again(write_drugood, places, builds, change_recipes):
     write_drugood()
     first_smiles(places)
-    change_recipes(lambda recipe: {"version": recipe.version + 1})
+    change_recipes(lambda spec: {"version": spec.version + 1})
     assert (first_smiles(places), builds()) == ("CCO", 2)
 
 
@@ -111,7 +113,7 @@ def test_sources_are_taken_in_order_of_preference(write_drugood, publish, places
     paper, laptop = ("official", "another release"), ("another release",)
     publish("drugood-chembl29", write_drugood("CCO"))
     assert first_smiles(places, sources=paper) == "CCO"
-    with pytest.raises(GraphshiftError, match=r"at hand is another release \(ChEMBL 29\), but only official"):
+    with pytest.raises(GraphshiftError, match=r"available is another release \(ChEMBL 29\), but only official"):
         first_smiles(places, sources=["official"])
     publish("drugood-chembl30", write_drugood("CCS"))
     assert [first_smiles(places, sources=sources) for sources in (paper, laptop, ())] == ["CCS", "CCO", "CCS"]

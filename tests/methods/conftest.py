@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from graphshift.datasets import Features, Split
-from graphshift.datasets.packed import pack
+from graphshift.datasets.core.packed import pack
 from graphshift.methods import Task
+from graphshift.methods.architecture import Architecture
 from graphshift.methods.catalog import built_in
 from graphshift.methods.nn import Backbone
-from graphshift.methods.task import Architecture
 
 FEATURES = Features(node_dim=3, edge_dim=2)
 

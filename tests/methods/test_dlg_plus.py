@@ -8,7 +8,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from graphshift.benchmark.models import restore, weights_of
+from graphshift.benchmark.inference.model_file import restore
+from graphshift.benchmark.training.checkpoints import copied
 from graphshift.methods import DLG, DLGPlus
 
 
@@ -61,17 +62,17 @@ def test_a_subclass_predicts_with_its_own_code_and_the_mean_of_its_own_weights(m
     plus.prepare(train, None)
     optimiser, states = torch.optim.SGD(plus.parameters(), 0.1), []
     for epoch in (0, 1, 1, 1):
-        states.append(weights_of(plus))
+        states.append(copied(plus.state_dict()))
         optimiser.zero_grad()
         sum(plus.loss(batch, epoch).values()).backward()
         optimiser.step()
-    last, averaged = weights_of(plus), [name for name in mean.state_dict() if name != "bank"]
+    last, averaged = copied(plus.state_dict()), [name for name in mean.state_dict() if name != "bank"]
     means = {name: sum(state[name] for state in states[1:]) / 3 for name in averaged}
     restore(mean, last | {name: each for name, each in means.items() if last[name].is_floating_point()})
     restore(loaded, last)
     for method in (plus, loaded, deepcopy(loaded)):
         assert_close(method.predict(train), mean.predict(train))
-    assert_close(weights_of(plus), last, rtol=0, atol=0)
+    assert_close(copied(plus.state_dict()), last, rtol=0, atol=0)
 
 
 def test_dlg_plus_saves_each_of_dlgs_tensors_and_its_mean(make, train):

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from graphshift.methods.catalog import BUILT_IN
-from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.ops.dispatch import plain_only
 
 METHODS = [
     *((name, {}) for name in BUILT_IN),

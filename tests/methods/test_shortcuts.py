@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from graphshift.datasets.motifs import toy
+from graphshift.datasets.builtin.motifs import toy
 from graphshift.methods import DLG
-from graphshift.methods.shortcuts import given_shape
+from graphshift.methods.common.shortcuts import given_shape
 
 
 def test_shape_finds_the_base_and_misses_the_motif():

@@ -14,12 +14,13 @@ import pytest
 import torch
 from torch.nn.modules.module import register_module_forward_hook
 
-from graphshift.benchmark.protocol import PROTOCOLS, Schedule, load_protocol
-from graphshift.benchmark.training import train
+from graphshift.benchmark.protocols.loader import PROTOCOLS, load_protocol
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.trainer import train
 from graphshift.datasets.catalog import FAMILY_OF
 from graphshift.methods import DLG
 from graphshift.methods.catalog import BUILT_IN, built_in
-from graphshift.methods.nn.dispatch import plain_only
+from graphshift.methods.nn.ops.dispatch import plain_only
 
 STEPS = json.loads((Path(__file__).parent / "pinned_steps.json").read_text())
 OUTPUTS = json.loads((Path(__file__).parent / "pinned_outputs.json").read_text())

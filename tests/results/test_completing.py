@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from graphshift.benchmark import status
-from graphshift.benchmark.protocol import load_protocol
+from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.methods import ERM
 
 TPG = "tpg-0.8-0.9"

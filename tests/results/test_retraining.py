@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from graphshift.benchmark import status
-from graphshift.benchmark.results import read_records
+from graphshift.benchmark.storage.files import read_records
 
 # The cheapest cell whose processor is known: an AMD Zen 3, which its records call only "AMD EPYC".
 CELL = ["--methods", "erm", "--datasets", "ec50-scaffold"]

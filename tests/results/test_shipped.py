@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from graphshift.benchmark import table
-from graphshift.benchmark.results import read_records
+from graphshift.benchmark.storage.files import read_records
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "results" / "laptop"

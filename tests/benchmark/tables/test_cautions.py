@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from graphshift.benchmark import table
-from graphshift.benchmark.evaluation import chance
-from graphshift.benchmark.records import Chance
+from graphshift.benchmark.storage.records import Chance
 from graphshift.benchmark.tables.cautions import near_chance
+from graphshift.benchmark.training.scoring import chance
 
 RARE = Chance(loss=0.2, val=50.0)
 

@@ -3,8 +3,8 @@ import statistics
 
 import pytest
 
-from graphshift.benchmark.records import Rationale
-from graphshift.benchmark.results import read_slots
+from graphshift.benchmark.storage.records import Rationale
+from graphshift.benchmark.storage.states import status
 from graphshift.benchmark.tables.board import boards
 from graphshift.benchmark.tables.output import all_tables
 from graphshift.datasets.catalog import FAMILIES
@@ -97,7 +97,7 @@ def test_a_column_over_some_variants_says_so_and_meets_no_published_mean(fake, c
 
 def test_scores_on_other_data_never_share_a_column(fake, tmp_path):
     slots = fake.slots("erm", "molhiv", [60, 61]) + fake.slots("dlg", "molhiv", [90, 91], fingerprint="newer")
-    made = tables(read_slots(fake.store(tmp_path, slots)))
+    made = tables(status(fake.store(tmp_path, slots)))
     erm, dlg = first_column(made["table1"]).values()
     assert (erm.values["mean"], erm.note) == (None, "2 runs outdated: the dataset has changed.")
     assert dlg.values["mean"] == 90.5 and "versus-erm" not in made

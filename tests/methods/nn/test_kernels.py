@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from graphshift.methods.nn import Dense, edge_noise, keep_arcs, ops, top_arcs
-from graphshift.methods.nn.dispatch import plain_only
-from graphshift.methods.nn.kernels.jit import loop
-from graphshift.methods.nn.kernels.products import product, transposed_product
+from graphshift.methods.nn.ops.dispatch import plain_only
+from graphshift.methods.nn.ops.kernels.jit import loop
+from graphshift.methods.nn.ops.kernels.products import product, transposed_product
 from graphshift.methods.nn.twins import merge_twins
 
 sizes = st.lists(st.integers(0, 7), min_size=1, max_size=5)
@@ -141,7 +141,7 @@ def test_selection_kernels_equal_plain_torch(make, sizes, ratio, up, ties):
 @pytest.mark.parametrize("rows", [0, 5, 488, 976, 1500])
 @pytest.mark.parametrize("by_torch", [False, True])
 def test_either_blas_gives_the_whole_product(rows, by_torch, monkeypatch):
-    monkeypatch.setattr("graphshift.methods.nn.kernels.products._BY_TORCH", by_torch)
+    monkeypatch.setattr("graphshift.methods.nn.ops.kernels.products._BY_TORCH", by_torch)
     rng = np.random.default_rng(0)
     tall, small, other = (rng.normal(size=shape).astype(np.float32) for shape in [(rows, 32), (32, 64), (rows, 64)])
     np.testing.assert_allclose(product(tall, small), tall @ small, atol=1e-3)

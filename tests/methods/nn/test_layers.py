@@ -6,9 +6,10 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 from torch_geometric import nn as pyg
 
+from graphshift.benchmark.training.optimiser import Adam
 from graphshift.datasets import Features
-from graphshift.datasets.dgl_import import dgl
-from graphshift.methods.nn import GNN, Adam, Backbone, NormalisedScorer, PairScorer, kmeans, layers, pool
+from graphshift.datasets.core.dgl_import import dgl
+from graphshift.methods.nn import GNN, Backbone, NormalisedScorer, PairScorer, kmeans, layers, pool
 from graphshift.methods.nn.embedding import Categories, EdgeTable
 
 PLAIN = {"norm": False, "relu": False, "dropout": 0.0}

@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 
 from graphshift.datasets import Split
-from graphshift.datasets.packed import pack
+from graphshift.datasets.core.packed import pack
 from graphshift.methods.nn import all_pairs, edge_noise, keep_arcs, top_arcs
 
 

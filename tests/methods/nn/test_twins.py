@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from graphshift.datasets import Features, Split
-from graphshift.datasets.motifs import toy
-from graphshift.datasets.packed import pack
+from graphshift.datasets.builtin.motifs import toy
+from graphshift.datasets.core.packed import pack
 from graphshift.methods import Task
 from graphshift.methods.nn import GNN, Backbone
-from graphshift.methods.nn.dispatch import plain_only
 from graphshift.methods.nn.layers import GCNLayer, GINLayer
+from graphshift.methods.nn.ops.dispatch import plain_only
 from graphshift.methods.nn.twins import merge_twins
 
 

@@ -1,0 +1,105 @@
+"""A method after a short training by the real trainer, ready to be questioned."""
+
+from copy import deepcopy
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...datasets import Batch, Graphs, GraphshiftError, Split
+from ...methods import Method, Prediction
+from ..protocols.schema import Schedule
+from ..training.isolation import preserved
+from ..training.seeding import Stage, reseed
+from ..training.trainer import Storage, Watcher, train
+from .samples import Sample
+
+BATCH = 16
+LAST_EPOCH = 399
+"""No protocol trains for longer, so any warm-up must be over by then."""
+WARM_UP_STEPS = 1000
+"""How long the checks wait for a warm-up that counts steps."""
+Data = TypeVar("Data", Batch, Graphs)
+
+
+@dataclass(frozen=True)
+class TrainedMethod:
+    method: Method
+    sample: Sample
+    prepared: Split
+    """The training set as `prepare` left it."""
+    accuracy: float
+    """The best of any epoch, on the graphs that it trained on."""
+
+    def batch(self, seed: int, size: int = BATCH) -> Batch:
+        return self.prepared.batch(np.random.default_rng(seed).permutation(len(self.prepared))[:size])
+
+    def terms(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        """The loss as in training, with the same random draws at every call."""
+        reseed(0, Stage.EPOCH, epoch)
+        self.method.train()
+        for module in self.method.modules():
+            # The trainer keeps an assistant from `fit` in evaluation mode.
+            if isinstance(module, Method) and not any(each.requires_grad for each in module.parameters()):
+                module.eval()
+        terms = self.method.loss(_copied(batch), epoch)
+        return {name: torch.as_tensor(term).reshape(()) for name, term in terms.items()}
+
+    def gradient(self, term: Tensor) -> dict[str, Tensor]:
+        """For each parameter that the term reaches."""
+        trained = {name: each for name, each in self.method.named_parameters() if each.requires_grad}
+        if not term.requires_grad:
+            return {}
+        found = torch.autograd.grad(term, list(trained.values()), retain_graph=True, allow_unused=True)
+        return {name: each.to_dense() for name, each in zip(trained, found, strict=True) if each is not None}
+
+
+def trained(
+    cls: type[Method],
+    config: Any,
+    sample: Sample,
+    epochs: int,
+    lr: float = 5e-3,
+    storage: Storage | None = None,
+    watcher: Watcher | None = None,
+) -> TrainedMethod:
+    """`cls` comes from `edits.watched`. As in `run`, a training has its own data and leaves the process as it was."""
+    schedule = Schedule(batch_size=BATCH, lr=lr, epochs=epochs, min_epochs=epochs, cap=epochs)
+    split, val = deepcopy(sample.split), deepcopy(sample.split)
+    with preserved():
+        result = train(cls, config, sample.task, split, val, schedule, "accuracy", 0, "cpu", storage, watcher)
+    return TrainedMethod(result.method, sample, cast(Split, result.method._prepared_split), result.val)
+
+
+def _copied(data: Data) -> Data:
+    """For one call of the method, so that an edit can't reach the next."""
+    parts = {each.name: getattr(data, each.name) for each in fields(data)}
+    tensors: dict[str, Any] = {name: each.clone() for name, each in parts.items() if isinstance(each, Tensor)}
+    if isinstance(data, Batch):
+        tensors["graphs"] = _copied(data.graphs)
+    return replace(data, **tensors)
+
+
+@torch.no_grad()
+def predicted(method: Method, graphs: Graphs, seed: int = 0) -> Prediction:
+    """The prediction as at test time, with its shapes checked."""
+    reseed(seed, Stage.SCORING)
+    method.eval()
+    prediction = method(_copied(graphs))
+    if not isinstance(prediction, Prediction):
+        raise GraphshiftError(f"forward must return a Prediction, not a {type(prediction).__name__}.")
+    shapes = {
+        "logits": ("graphs x classes", (graphs.num_graphs, method.task.num_classes)),
+        "edge_scores": ("one per arc", (graphs.num_edges,)),
+        "edge_chosen": ("one per arc", (graphs.num_edges,)),
+    }
+    for name, (meaning, shape) in shapes.items():
+        if (values := getattr(prediction, name)) is None:
+            continue
+        if values.shape != shape:
+            raise GraphshiftError(f"forward's {name} must have the shape {shape}, {meaning}, not {(*values.shape,)}.")
+        if not values.isfinite().all():
+            raise GraphshiftError(f"forward's {name} aren't finite.")
+    return prediction

@@ -1,0 +1,40 @@
+"""Test a method for the mistakes that spoil comparisons."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from ...datasets.errors import GraphshiftError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("method", metavar="METHOD", help="a built-in's name, ./file.py, or package.module:Class")
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting, as weight=0.5 or dlg.alpha=0.3",
+    )
+    parser.epilog = "Exits with 0 if the method passes, 1 if it has a fault, and 2 if it can't be loaded."
+
+
+def execute(args: Namespace) -> int:
+    from ..checks import check
+    from ..training.devices import tune_process
+
+    tune_process(1)
+    try:
+        results = check(args.method, dict(map(_setting, args.set)))
+    except GraphshiftError as error:
+        print(f"graphshift: {error}", file=sys.stderr)
+        return 2
+    print("\n\n".join(map(str, results)))
+    return 0 if all(result.passed for result in results) else 1
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise GraphshiftError(f"--set takes NAME=VALUE, not '{text}'.")
+    return name.strip(), value.strip()

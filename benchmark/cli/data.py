@@ -1,0 +1,136 @@
+"""`graphshift data`: list, prepare, import and describe datasets."""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from ...datasets.errors import CannotWrite, GraphshiftError
+from ...datasets.names import expand, one_dataset
+from ..protocols.loader import Protocol, load_protocol
+from ..text import aligned
+from . import data_import
+from .options import DEFAULT_PROTOCOL, add_locations
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(name: str, text: str, function: object) -> ArgumentParser:
+        added = actions.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        added.set_defaults(data_action=function)
+        return added
+
+    listing = action("list", "show each dataset's state and provenance", _list)
+    prepare = action("prepare", "download, verify and build datasets", _prepare)
+    data_import.add_arguments(action("import", "make a dataset of your own molecules or graphs", data_import.execute))
+    info = action("info", "show a dataset's fingerprint, class balance and graph sizes, building it if need be", _info)
+    prepare.add_argument("names", nargs="*", metavar="NAME", help="datasets or families (default: the protocol's)")
+    prepare.add_argument(
+        "--spacy-model",
+        metavar="NAME|DIR",
+        help="where en_core_web_sm is, for graph-sst2 (also GRAPHSHIFT_SPACY_MODEL)",
+    )
+    info.add_argument("name", metavar="NAME", help="a dataset")
+    info.add_argument("--json", action="store_true", help="print one JSON object")
+    for each in (prepare, info):
+        each.add_argument(
+            "--protocol",
+            metavar="NAME",
+            help=f"take this protocol's sources (default: the most official here; with no NAME, {DEFAULT_PROTOCOL})",
+        )
+    for each in (listing, prepare, info):
+        add_locations(each)
+
+
+def execute(args: Namespace) -> int:
+    return args.data_action(args)
+
+
+def _list(args: Namespace) -> int:
+    from ...datasets.cache.locations import Locations
+    from ...datasets.inventory import inventory
+
+    entries = inventory(args.data, args.cache)
+    rows = [
+        (entry.name, entry.state, entry.provenance, entry.source, _sizes(entry.sizes) if entry.sizes else "")
+        for entry in entries
+        if not (entry.name.endswith("-symmetric") and entry.state == "to generate")
+    ]
+    print(*aligned(("dataset", "state", "provenance", "source", "train / val / test"), rows), sep="\n")
+    locations = Locations.resolve(args.data, args.cache)
+    print("\nAdd -symmetric to a TPG or SP-Motif name for edges in both directions.")
+    print(f"Raw files: {locations.data}\nCache:     {locations.cache}")
+    return 0
+
+
+def _prepare(args: Namespace) -> int:
+    if args.spacy_model:
+        os.environ["GRAPHSHIFT_SPACY_MODEL"] = args.spacy_model
+    name = args.protocol or (None if args.names else DEFAULT_PROTOCOL)
+    protocol = load_protocol(name) if name else None
+    entries = protocol.datasets if protocol and not args.names else args.names
+    # Every name is checked before the first long build. Of "a|b", the first that is available is enough.
+    wanted = [[expand([choice], args.cache) for choice in entry.split("|")] for entry in entries]
+    missing = []
+    for choices in wanted:
+        for variants in choices:
+            failed = [variant for variant in variants if not _prepare_one(variant, protocol, args)]
+            if not failed:
+                break
+        missing += failed
+    if missing:
+        raise GraphshiftError(f"Not prepared: {', '.join(missing)}.")
+    return 0
+
+
+def _prepare_one(name: str, protocol: Protocol | None, args: Namespace) -> bool:
+    from ...datasets.cache.manifest import read_manifest
+    from ...datasets.loading import locate
+
+    sources = protocol.setup(name).sources if protocol else ()
+    try:
+        built = read_manifest(locate(name, args.data, args.cache, args.offline, sources, progress=True))
+    except CannotWrite:
+        raise
+    except GraphshiftError as error:
+        print(error, file=sys.stderr)
+        return False
+    print(f"{name}: ready, {built.provenance} ({built.source}), {_sizes(built.sizes)} graphs", flush=True)
+    return True
+
+
+def _info(args: Namespace) -> int:
+    from ...datasets.inventory import describe
+    from ...datasets.loading import load
+
+    name = one_dataset(args.name, args.cache)
+    sources = load_protocol(args.protocol).setup(name).sources if args.protocol else ()
+    facts = describe(load(name, args.data, args.cache, args.offline, sources, progress=True))
+    if args.json:
+        print(json.dumps(facts, indent=2))
+    else:
+        _print_facts(facts)
+    return 0
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
+    print(f"{facts['name']}: {facts['provenance']} ({facts['source']})")
+    metric = "ROC-AUC" if facts["metric"] == "roc_auc" else "accuracy"
+    print(f"fingerprint {facts['fingerprint']}, digest {facts['digest']}, scored by {metric}")
+    print(f"{facts['node_features']} node features, {facts['edge_features']} edge features\n")
+    splits = facts["splits"].values()
+    rows = [("graphs", *(f"{size:,}" for size in facts["sizes"].values()))]
+    for number, name in enumerate(facts["classes"]):
+        counts = [(split["class_counts"][number], sum(split["class_counts"])) for split in splits]
+        rows.append((f"class {name}", *(f"{count:,} ({count / total:.1%})" for count, total in counts)))
+    for kind in ("nodes", "arcs"):
+        rows.append((f"{kind}: mean (range)", *("{mean:.1f} ({min}-{max})".format(**split[kind]) for split in splits)))
+    if any(split["environments"] for split in splits):
+        rows.append(("environments", *(f"{split['environments'] or 0:,}" for split in splits)))
+    print(*aligned(("", *facts["splits"]), rows), sep="\n")
+
+
+def _sizes(sizes: dict[str, int]) -> str:
+    return " / ".join(f"{size:,}" for size in sizes.values())

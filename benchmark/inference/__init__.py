@@ -1,0 +1,1 @@
+"""Saved models, and their predictions for new data."""

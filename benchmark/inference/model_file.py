@@ -1,0 +1,163 @@
+"""A saved model: one safetensors file with the weights, and a JSON description of how to rebuild the method.
+
+The file holds no code, and nothing that it names is imported unless it is a built-in or an installed method.
+"""
+
+import warnings
+from contextlib import suppress
+from dataclasses import MISSING, fields
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ...datasets import Dataset, GraphshiftError
+from ...datasets.errors import NewerFormat, check_format
+from ...methods.base import Method
+from ...methods.catalog import BUILT_IN
+from ...methods.settings import configure
+from ...methods.task import Task
+from ..plugins.registry import ENTRY_POINTS, MethodRef, describe_error, resolve
+from ..storage.atomic import write_atomically
+from ..storage.records import Recipe, as_json
+from ..training import checkpoints
+from ..training.checkpoints import copied
+
+FORMAT = 2
+_KEY = "graphshift"
+
+
+class MethodChangedWarning(UserWarning):
+    """The method's code isn't the version that trained the model."""
+
+
+class Description(msgspec.Struct, frozen=True, kw_only=True):
+    """All that a saved model holds beside its weights."""
+
+    format: int = FORMAT
+    method: str
+    spec: str
+    """Where the method was when it was trained. Followed only to a built-in or an installed method."""
+    version: str
+    settings: dict[str, Any]
+    task: Task
+    edge_weights: bool
+    class_names: tuple[str, ...]
+    featuriser: Literal["ogb", "drugood"] | None
+    dataset: str
+    fingerprint: str
+    protocol: str
+    seed: int
+    checksum: str = ""
+    """Of the weights and the rest of this description. In format 1, of the weights alone."""
+
+
+def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed: int, dataset: Dataset) -> None:
+    weights = copied(method.state_dict(), "cpu")
+    description = Description(
+        method=ref.name,
+        spec=ref.portable_spec or ref.spec,
+        version=recipe.method_version,
+        settings=recipe.settings,
+        task=method.task,
+        edge_weights=dataset.train.packed.edge_weight is not None,
+        class_names=dataset.class_names,
+        featuriser=dataset.featuriser,
+        dataset=dataset.name,
+        fingerprint=dataset.fingerprint,
+        protocol=recipe.protocol,
+        seed=seed,
+    )
+    description = msgspec.structs.replace(description, checksum=_checksum(weights, msgspec.json.encode(description)))
+    write_atomically(path, safetensors.torch.save(weights, {_KEY: msgspec.json.encode(description).decode()}))
+
+
+def restore(method: Method, weights: dict[str, Tensor]) -> None:
+    """Load a new instance's weights. Saved ones that it lacks, such as an assistant's, came from `prepare`."""
+    if missing := [name for name in method.state_dict() if name not in weights]:
+        raise GraphshiftError(f"No weights were saved for {', '.join(missing[:5])}.")
+    owners = dict(method.named_modules(remove_duplicate=False))
+    own = {name: value for name, value in weights.items() if name.rpartition(".")[0] in owners}
+    checkpoints.restore(method, own, torch.device("cpu"))
+
+
+def load_model(path: Path, method: str | None = None) -> tuple[Method, Description]:
+    """The model in evaluation mode, on the CPU. `method` says where a plug-in's code is."""
+    weights, description = _read(path)
+    ref = _find_method(path, description, method)
+    changed = (
+        f"{path.name} was trained with version {description.version} of {description.method}, and this is version "
+        f"{ref.version}."
+    )
+    cls = ref.load()
+    # A setting that JSON can't hold, such as a function, can only have had its default.
+    defaults = {each.name: as_json(each.default) for each in fields(cls.Config) if each.default is not MISSING}
+    settings = {name: value for name, value in description.settings.items() if value != defaults.get(name, MISSING)}
+    try:
+        # Making a network draws random weights, which shouldn't move the caller's generator.
+        with torch.random.fork_rng(devices=[]):
+            model = cls(configure(cls.Config, settings, ref.name), description.task)
+        if description.format == 1:
+            # DLG+ then kept no mean of the modules that a subclass adds, so their last weights stand in.
+            means = {f"average.{name}": value for name, value in weights.items()}
+            weights = {name: means[name] for name in means.keys() & model.state_dict().keys()} | weights
+        restore(model, weights)
+    except (Exception, SystemExit) as error:
+        cause = f" {changed}" if ref.version != description.version else ""
+        raise GraphshiftError(f"The model in {path} doesn't fit {ref.name}.{cause}\n{describe_error(error)}") from None
+    if ref.version != description.version:
+        message = f"{changed} The weights fit, but predictions will differ if the method's `forward` has changed."
+        warnings.warn(message, MethodChangedWarning, stacklevel=3)
+    return model.eval(), description
+
+
+def damage(path: Path) -> str | None:
+    """Why this file can't be read as a model. One of a newer format may be sound, so it passes."""
+    try:
+        with suppress(NewerFormat):
+            _read(path)
+    except GraphshiftError as error:
+        return str(error)
+    return None
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], Description]:
+    if not path.is_file():
+        raise GraphshiftError(f"There is no model file at {path}. `run --save-models` writes them to OUT/models.")
+    try:
+        with safe_open(path, framework="pt") as file:
+            text = (file.metadata() or {}).get(_KEY)
+            if text is None:
+                raise GraphshiftError(f"{path} holds weights, but `run --save-models` didn't write it.")
+            check_format(text, FORMAT, f"{path} is a model")
+            weights, description = file.get_tensors(), msgspec.json.decode(text, type=Description)
+    except (SafetensorError, msgspec.DecodeError, OSError) as error:
+        raise GraphshiftError(f"{path} is not a saved model, or is cut short ({error}).") from None
+    if _checksum(weights, text) != description.checksum or len(description.class_names) != description.task.num_classes:
+        raise GraphshiftError(f"{path} is damaged: its weights or its description have changed since it was written.")
+    return weights, description
+
+
+def _find_method(path: Path, description: Description, method: str | None) -> MethodRef:
+    installed = {f"{point.module}:{point.attr or description.method}" for point in entry_points(group=ENTRY_POINTS)}
+    if method is None and description.spec not in {*BUILT_IN, *installed}:
+        raise GraphshiftError(
+            f"{path.name} was trained with the plug-in {description.method}, and a saved model holds no code. If you "
+            f"trust that code, say where it is with --method. It was at {description.spec!r}."
+        )
+    refs = resolve(method or description.spec)
+    named = [ref for ref in refs if ref.name == description.method]
+    if not named:
+        found = ", ".join(ref.name for ref in refs)
+        raise GraphshiftError(f"{path.name} was trained with {description.method}, but {method} is {found}.")
+    return named[0]
+
+
+def _checksum(weights: dict[str, Tensor], description: str | bytes) -> str:
+    stored = msgspec.json.decode(description)
+    return checkpoints.checksum(weights, stored | {"checksum": ""} if stored["format"] > 1 else None)

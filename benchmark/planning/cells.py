@@ -1,0 +1,179 @@
+"""From a request to the grid's cells: each row on each dataset, with all that decides its runs."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...datasets import GraphshiftError
+from ...datasets.cache.manifest import read_manifest
+from ...datasets.cache.store import map_files
+from ...datasets.errors import CannotWrite
+from ...datasets.loading import locate
+from ...datasets.names import expand
+from ...methods import Method, SubgraphMethod
+from ...methods.settings import configure
+from ..plugins.registry import MethodRef, built_in_bases, describe_error, resolve_all
+from ..protocols.schema import SUBGRAPH, Setup
+from ..storage.files import log
+from ..storage.records import BUDGET, OPTIMISER, TUNED, Data, Expected, Recipe, Row, Trial
+from . import tuning
+from .overrides import Overrides, check_json, rows_of, setting_names, with_values
+from .request import Request
+from .spec import RunSpec
+
+MAX_RUNS = 200_000
+
+
+@dataclass(frozen=True)
+class BuiltDataset:
+    """A dataset that is ready to train on."""
+
+    folder: Path
+    data: Data
+    graphs: int
+    nodes: int
+    """Both in its training split."""
+    weighted: bool
+    """Whether its arcs have weights."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedCell:
+    """One row on one dataset. Only `expected` is stored."""
+
+    expected: Expected
+    command: str
+    built: BuiltDataset | None = None
+    specs: list[RunSpec] = field(default_factory=list)
+    """One for each trial, or the only one."""
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        assert self.expected.recipe
+        return self.expected.candidates() or [self.expected.recipe]
+
+
+def plan(request: Request, progress: bool) -> list[PlannedCell]:
+    """Every cell, by dataset and then by row. A dataset that is unavailable gives cells with a reason and no recipe."""
+    rows = _rows(request)
+    cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
+    choices = [[expand([name], cache) for name in entry.split("|")] for entry in entries]
+    runs = len(rows) * sum(len(each[0]) for each in choices) * (request.seeds + (request.trials or 0))
+    if runs > MAX_RUNS:
+        raise GraphshiftError(f"This grid has {runs:,} runs, and one command takes at most {MAX_RUNS:,}.")
+    # Bad settings are found now, since building the datasets can take minutes.
+    for ref, overrides in rows:
+        _cell(request, ref, overrides, choices[0][0][0], "")
+    datasets: dict[str, BuiltDataset | str] = {}
+    for alternatives in choices:
+        for names in alternatives:
+            found = {name: datasets.get(name) or _obtain(request, name, progress) for name in names}
+            problem = next((each for each in found.values() if isinstance(each, str)), None)
+            if problem is None:
+                break
+            if names is not alternatives[-1]:
+                log.warning("%s\nTrying the protocol's next choice in its place.", problem)
+        datasets |= found
+    cells = (
+        replace(_cell(request, *row, name, built.data, built.weighted), built=built)
+        if isinstance(built, BuiltDataset)
+        else _cell(request, *row, name, built)
+        for name, built in datasets.items()
+        for row in rows
+    )
+    return list({(cell.expected.row.label, cell.expected.dataset): cell for cell in cells}.values())
+
+
+def expected_on(request: Request, data: Data) -> list[Expected]:
+    """What each row expects on a dataset that is known from a record, and needn't be available."""
+    return [_cell(request, *row, data.name, data).expected for row in _rows(request)]
+
+
+def _rows(request: Request) -> list[tuple[MethodRef, Overrides]]:
+    refs = resolve_all(request.methods)
+    by_method = rows_of(refs, request.settings)
+    return [(ref, overrides) for ref in refs for overrides in by_method[ref.name]]
+
+
+def _obtain(request: Request, name: str, progress: bool) -> BuiltDataset | str:
+    """The dataset, or why it is unavailable."""
+    where, setup = request.locations, request.protocol.setup(name)
+    try:
+        folder = locate(name, where.data, where.cache, where.offline, setup.sources, progress)
+        dataset = map_files(folder, read_manifest(folder))
+    except CannotWrite:
+        raise
+    except GraphshiftError as error:
+        return str(error)
+    data = Data(name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
+    packed = dataset.train.packed
+    return BuiltDataset(folder, data, len(packed), len(packed.x), weighted=packed.edge_weight is not None)
+
+
+def _cell(
+    request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str, weighted: bool = False
+) -> PlannedCell:
+    protocol, cls = request.protocol, ref.load()
+    setup = protocol.setup(dataset)
+    published = _protocol_values(ref, setup)
+    defaults = Overrides(published.settings | overrides.settings, published.schedule | overrides.schedule)
+    try:
+        candidates = list(tuning.candidates(cls.Config, ref.name, defaults, overrides, request.trials or 1))
+        configs = [configure(cls.Config, each.settings, ref.name) for each in candidates]
+    except Exception as error:
+        raise GraphshiftError(describe_error(error)) from error
+    for each in candidates:
+        check_json(ref.name, each.settings)
+    schedules = [with_values(setup.schedule, each.schedule) for each in candidates]
+    # A schedule that the protocol gives this method alone must be in the label too, unless tuning replaces it.
+    special = {name: v for name, v in published.schedule.items() if not (request.trials and name in TUNED)}
+    shown = Overrides(overrides.settings, special | overrides.schedule).shown(configs[0], schedules[0])
+    flags = {name: value for name in BUDGET if (value := getattr(request, name))}
+    title = ref.name if ref.sources else cls.title(configs[0])
+    row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
+    command = shlex.join(_command(request, ref, row, dataset))
+    seeds = list(range(1, request.seeds + 1))
+    if isinstance(data, str):
+        return PlannedCell(Expected(row, dataset, seeds, reason=data), command)
+    networks = setup.architecture.weighted() if weighted else setup.architecture
+    specs = [
+        RunSpec(protocol.name, protocol.version, ref, each.settings, networks, schedule.capped(request.epochs), data)
+        for each, schedule in zip(candidates, schedules, strict=True)
+    ]
+    recipes = [spec.recipe() for spec in specs]
+    trials = [Trial(recipe.settings, recipe.schedule) for recipe in recipes] if request.trials else []
+    return PlannedCell(Expected(row, dataset, seeds, recipes[0], trials=trials), command, specs=specs)
+
+
+def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
+    """The protocol's values for a built-in method. A plug-in gets its base's, for the settings that it has."""
+    bases, names = built_in_bases(ref.load()), setting_names(ref)
+    values = setup.settings(bases[0]) if bases else _subgraph_values(ref.load(), setup)
+    schedule = {name: value for name, value in values.items() if name in OPTIMISER and name not in names}
+    known = values.keys() & names if ref.sources else values.keys() - schedule.keys()
+    return Overrides({name: values[name] for name in sorted(known)}, schedule)
+
+
+def _subgraph_values(cls: type[Method], setup: Setup) -> dict[str, Any]:
+    """The baselines' mode and ratio, for a plug-in that inherits those settings and gives no default of its own."""
+    inherited = {each.name for each in fields(cls.Config) if each in fields(SubgraphMethod.Config)}
+    return {name: value for name, value in setup.settings(SUBGRAPH).items() if name in inherited}
+
+
+def _command(request: Request, ref: MethodRef, row: Row, dataset: str) -> Iterator[str]:
+    """The command for one cell, less its `--seeds`."""
+    yield from ("graphshift", "run", "--protocol", row.protocol, "--methods", ref.portable_spec, "--datasets", dataset)
+    own = setting_names(ref)
+    for name, value in row.overrides:
+        text = str(value).lower() if isinstance(value, bool) else "null" if value is None else str(value)
+        if name in row.budget:
+            yield from (f"--{name}", text)
+        elif name in OPTIMISER and name in own:
+            yield from ("--set", f"{name}={text}")
+        else:
+            yield from ("--set", f"{ref.name}.{name.removeprefix('config.')}={text}")
+    if request.threads > 1:
+        yield from ("--threads", str(request.threads))

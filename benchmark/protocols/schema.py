@@ -1,0 +1,63 @@
+"""What a protocol's file may hold for one dataset."""
+
+from dataclasses import is_dataclass
+from typing import Annotated, Any, get_type_hints
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ...datasets.errors import check_names
+from ...methods.architecture import Architecture
+from ...methods.catalog import BUILT_IN, SUBGRAPH_METHODS
+
+SUBGRAPH = "subgraph"
+"""The table of `methods` for every subclass of SubgraphMethod, a plug-in too."""
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
+    """Training stops after `epochs`, or after `patience` epochs past `min_epochs` with no better validation score."""
+
+    batch_size: Count = 128
+    lr: Annotated[float, Meta(gt=0)] = 1e-3
+    weight_decay: Annotated[float, Meta(ge=0)] = 0.0
+    epochs: Count = 400
+    min_epochs: Annotated[int, Meta(ge=0)] = 0
+    patience: Count = 5
+    subset: tuple[Count, Count, Count] | None = None
+    """At most this many training, validation and test graphs."""
+    cap: Count | None = None
+    """`--epochs`. Unlike `epochs`, it also limits an assistant that asks for a longer training."""
+
+    def capped(self, cap: int | None) -> "Schedule":
+        return msgspec.structs.replace(self, epochs=min(self.epochs, cap), cap=cap) if cap else self
+
+
+class Setup(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a protocol fixes for one dataset."""
+
+    schedule: Schedule
+    architecture: Architecture
+    sources: tuple[str, ...] = ()
+    """The provenances that may be used, the preferred one first. Empty means any."""
+    methods: dict[str, dict[str, Any]] = {}
+
+    def settings(self, method: str) -> dict[str, Any]:
+        """A built-in method's values, on top of those that all subgraph methods share."""
+        shared = self.methods.get(SUBGRAPH, {}) if method in SUBGRAPH_METHODS else {}
+        return shared | self.methods.get(method, {})
+
+
+def to_setup(table: dict[str, Any]) -> Setup:
+    _check_keys(table, Setup)
+    check_names("method", table.get("methods", {}), [*BUILT_IN, SUBGRAPH])
+    return msgspec.convert(table, Setup)
+
+
+def _check_keys(table: Any, kind: Any) -> None:
+    """msgspec would ignore a dataclass's unknown keys."""
+    if isinstance(table, dict) and (is_dataclass(kind) or kind in (Setup, Schedule)):
+        hints = get_type_hints(kind)
+        check_names(f"key of the {kind.__name__.lower()}", table, hints)
+        for key, value in table.items():
+            _check_keys(value, hints[key])

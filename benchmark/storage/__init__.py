@@ -1,0 +1,1 @@
+"""The results folder: run records, plans, and the state of each run."""

@@ -1,0 +1,31 @@
+"""What runs must have in common to stand in one table. The newest recipe decides, and the others are outdated."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .records import TUNED, Expected, Recipe, Row
+
+
+class Consistency:
+    def __init__(self, oldest_first: Sequence[Expected]) -> None:
+        known = [(entry.row, entry.recipe) for entry in oldest_first if entry.recipe]
+        # A value that came after format 1 is stored only where it isn't at its default.
+        self.schedule_names = {name for _, recipe in known for name in recipe.schedule}
+        self.current = {key: value for row, recipe in known for key, value in self._shared(row, recipe)}
+
+    def change(self, row: Row, recipe: Recipe) -> str | None:
+        """Why this recipe is outdated, if it is."""
+        changed = (key[0] for key, value in self._shared(row, recipe) if self.current[key] != value)
+        return next((f"the {what} has changed" for what in changed), None)
+
+    def _shared(self, row: Row, recipe: Recipe) -> Iterator[tuple[tuple, Any]]:
+        """What must be the same along a table's row, over all of it, and down its column."""
+        column, label = (recipe.protocol, recipe.data.name), dict(row.overrides)
+        yield ("method", recipe.protocol, recipe.method), recipe.method_version
+        yield ("dataset", column), recipe.data.fingerprint
+        yield ("protocol", recipe.protocol), recipe.protocol_version
+        yield ("architecture", column), recipe.architecture
+        # Rows may differ in a value of the schedule only where their labels do.
+        for name in self.schedule_names - {"cap", *(TUNED if "trials" in row.budget else ())}:
+            said = label.get(name), label.get("min_epochs") if name == "epochs" else None
+            yield ("schedule", column, name, said), recipe.schedule.get(name)

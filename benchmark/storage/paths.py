@@ -1,0 +1,43 @@
+"""Where each file lies in a results folder."""
+
+import re
+from pathlib import Path
+
+from .records import Recipe
+
+RECORDS, TRIALS, PLANS, MODELS, WORK = "records", "trials", "plans", "models", ".work"
+LOCKS = Path(WORK, "locks")
+
+
+def run_key(recipe: Recipe, seed: int, trial: bool = False) -> str:
+    """Names a piece of work. A trial differs from the run of its recipe, since it never scores the test split."""
+    return f"trial-{recipe.run_id(seed)}" if trial else recipe.run_id(seed)
+
+
+def record_path(recipe: Recipe, seed: int, trial: bool = False, failed: bool = False) -> Path:
+    # A failure has a name of its own, so that copying one folder over another can't replace a finished run with it.
+    name = f"{_safe(recipe.method)}-seed{seed}-{recipe.run_id(seed)}{'.failed' if failed else ''}.json"
+    return Path(TRIALS if trial else RECORDS, _safe(recipe.data.name), name)
+
+
+def model_path(recipe: Recipe, seed: int) -> Path:
+    name = f"{_safe(recipe.data.name)}-{_safe(recipe.method)}-seed{seed}-{recipe.run_id(seed)}.safetensors"
+    return Path(MODELS, name)
+
+
+def checkpoint_path(key: str) -> Path:
+    return Path(WORK, "checkpoints", f"{key}.safetensors")
+
+
+def fits_path(recipe: Recipe, seed: int) -> Path:
+    """The folder of what `fit` has trained on this dataset with this seed."""
+    return Path(WORK, "fits", f"{_safe(recipe.data.fingerprint)}-seed{seed}")
+
+
+def lock_path(key: str) -> Path:
+    return LOCKS / f"{key}.lock"
+
+
+def _safe(name: str) -> str:
+    """Users' names as part of a file's name. The run id beside them keeps files apart."""
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", name).strip(".")[:80] or "_"

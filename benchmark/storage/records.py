@@ -1,0 +1,206 @@
+"""The stored forms: a record of one run, and a plan of the runs that a command expected. Neither needs torch."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+FORMAT = 1
+TRIAL_SEED = 1
+BUDGET = ("epochs", "trials")
+OPTIMISER = ("lr", "weight_decay", "batch_size", "min_epochs", "patience")
+"""The values of a schedule that `--set` can change."""
+TUNED = ("lr", "weight_decay")
+"""The values of a schedule that tuning draws."""
+Value = bool | int | float | str | None
+
+
+def digest(value: Any) -> str:
+    """A short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def _describe(value: Any) -> str:
+    # An address in memory would differ from one process to the next.
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+
+
+def as_json(value: Any, unknown: Callable[[Any], Any] = _describe) -> Any:
+    """A value as it is after a trip through JSON. What JSON can't hold, such as a function, is known by its name."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=unknown, order="deterministic"))
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Row(Struct, frozen=True):
+    """A table's row: a method with the user's overrides, under one protocol."""
+
+    protocol: str
+    method: str
+    title: str
+    """The method's name in tables, such as "CIGAv1"."""
+    overrides: tuple[tuple[str, Value], ...] = ()
+    """The stored form of `settings` and `budget`, sorted by name."""
+
+    @property
+    def budget(self) -> dict[str, Value]:
+        """`--epochs` and `--trials`: how much computing the row gets."""
+        return {name: value for name, value in self.overrides if name in BUDGET}
+
+    @property
+    def settings(self) -> dict[str, Value]:
+        """What `--set` changed."""
+        return {name: value for name, value in self.overrides if name not in BUDGET}
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.method, *(setting_text(*each) for each in self.overrides)])
+
+
+def setting_text(name: str, value: Value) -> str:
+    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+
+
+def label_name(setting: str) -> str:
+    """How a row's label tells a method's own setting from the trainer's of that name."""
+    return f"config.{setting}" if setting in (*OPTIMISER, *BUDGET) else setting
+
+
+def label_value(value: Any) -> Value:
+    value = as_json(value)
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
+
+
+class Data(Struct, frozen=True, omit_defaults=True):
+    """The dataset that a run used."""
+
+    name: str
+    fingerprint: str
+    provenance: str
+    source: str
+    metric: str
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True):
+    """All that decides a run's result, except its seed. A new field needs a default, which stays out of the id."""
+
+    protocol: str
+    protocol_version: int
+    method: str
+    method_version: str
+    """A built-in method's version, or the hash of a plug-in's source."""
+    settings: dict[str, Any]
+    architecture: dict[str, Any]
+    schedule: dict[str, Any]
+    data: Data
+
+    def run_id(self, seed: int) -> str:
+        return digest([self, seed])
+
+
+class Rationale(Struct, frozen=True):
+    """Edge scores against the true rationale on the test split, as percentages. Chance for `roc_auc` is 50."""
+
+    roc_auc: float
+    precision_at_5: float
+    chance_precision: float
+
+
+class Example(Struct, frozen=True, omit_defaults=True):
+    """One test graph with the arcs that the method chose, kept so that a report needs neither weights nor data."""
+
+    num_nodes: int
+    src: list[int]
+    dst: list[int]
+    scores: list[float]
+    chosen: list[bool]
+    label: int
+    predicted: int
+    rationale: list[bool] | None = None
+    smiles: str | None = None
+    """Nodes are the atoms of this molecule, in RDKit's order."""
+
+
+class Chance(Struct, frozen=True):
+    """What a model would get that knows only how common each class is."""
+
+    loss: float
+    """Its cross-entropy on the training set."""
+    val: float
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """One finished or failed run. Scores are unrounded percentages, and epochs count from 1."""
+
+    format: int = FORMAT
+    row: Row
+    recipe: Recipe
+    seed: int
+    status: Literal["done", "failed"]
+    finished: str
+    """ISO 8601, UTC."""
+    command: str
+    """A command that repeats the run."""
+    error: str | None = None
+    val: float | None = None
+    test: float | None = None
+    best_epoch: int = 0
+    epochs: int = 0
+    seconds: float = 0.0
+    resumed_from_epoch: int = 0
+    curves: dict[str, list[float]] = {}
+    """One value per epoch: "val", and "loss/NAME" for each term."""
+    rationale: Rationale | None = None
+    examples: list[Example] = []
+    environment: dict[str, Value] = {}
+    """Threads, device, processor and library versions."""
+    diverged: bool = False
+    """Whether the failure was a loss or a score that isn't finite."""
+    parameters: int | None = None
+    """How many numbers the method trained. Its networks may be other than the recipe's."""
+    graphs_digest: str = ""
+    """Of the built graphs. Two rebuilds from the same source share a fingerprint, and may differ in this."""
+    chance: Chance | None = None
+    batch_dependent: bool = False
+    """Whether a test graph's prediction changed with the other graphs of its batch."""
+
+
+class Trial(Struct, frozen=True):
+    """One candidate of a search: the two parts of a recipe that tuning changes."""
+
+    settings: dict[str, Any]
+    schedule: dict[str, Any]
+
+
+class Expected(Struct, frozen=True):
+    """The seeds of one row on one dataset. Without a recipe they couldn't be set up, and `reason` says why."""
+
+    row: Row
+    dataset: str
+    seeds: list[int]
+    recipe: Recipe | None = None
+    reason: str | None = None
+    trials: list[Trial] = []
+    """For a tuned row. The seeds then use the candidate with the best validation score, in place of `recipe`."""
+
+    def candidates(self) -> list[Recipe]:
+        recipe = self.recipe
+        if recipe is None:
+            return []
+        return [replace(recipe, settings=trial.settings, schedule=trial.schedule) for trial in self.trials]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """What one `run` command expected."""
+
+    format: int = FORMAT
+    created: str
+    """ISO 8601, UTC."""
+    expected: list[Expected]

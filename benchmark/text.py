@@ -1,0 +1,34 @@
+"""Counts, durations and tables as text, safe to print on a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 89.5:
+        return f"{max(seconds, 1):.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60:02d} min"
+
+
+def printable_line(value: str) -> str:
+    """One line, without the control characters that a terminal would obey."""
+    if value.isprintable():
+        return value
+    return "".join(character if character.isprintable() else "\ufffd" for character in " ".join(value.split()))
+
+
+def printable_lines(value: str) -> str:
+    """The same for a message that may have several lines."""
+    return "\n".join(map(printable_line, value.split("\n")))
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """A table for the terminal. No line is wrapped, so that grep finds a whole row."""
+    from tabulate import tabulate
+
+    cells = [[printable_line(str(cell)) for cell in row] for row in rows]
+    return tabulate(cells, header, "plain", disable_numparse=True).splitlines()

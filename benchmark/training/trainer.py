@@ -1,0 +1,272 @@
+"""The training loop: early stopping, selection on validation, checkpoints and `fit`. It never sees a test split."""
+
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+import torch
+from torch import Tensor
+
+from ...datasets import GraphshiftError, Split
+from ...datasets.cache.locks import holding
+from ...datasets.core.dataset import Metric
+from ...methods import Method, Task
+from ..protocols.schema import Schedule
+from ..storage.records import Chance, as_json, digest
+from . import checkpoints, seeding
+from .checkpoints import Checkpoint, History, copied
+from .optimiser import Adam
+from .scoring import Diverged, chance, predictions, score
+from .seeding import Stage, reseed
+
+M = TypeVar("M", bound=Method)
+Keep = Literal["best", "last"]
+
+
+class Stopped(BaseException):
+    """The grid is stopping. Like KeyboardInterrupt, it passes through a method's `except Exception`."""
+
+
+class Watcher:
+    """Hears how a training goes, and may stop it. This one only passes warnings on."""
+
+    def stopping(self) -> bool:
+        return False
+
+    def epoch_ended(self, epoch: int, assistant: bool) -> None:
+        pass
+
+    def saved(self, path: Path) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        logging.getLogger("graphshift").warning(message)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where a training keeps its checkpoints."""
+
+    checkpoint: Path
+    fits: Path
+    """Shared by the runs that have this training set."""
+    seconds: float
+    sharing: str
+    """Runs share assistants only if this is equal. A plug-in may have changed its data, so each run has its own."""
+    lend: bool = False
+    """Whether to leave the result for any `fit` that asks for the same method."""
+
+
+@dataclass(frozen=True)
+class Trained(Generic[M]):
+    method: M
+    """In evaluation mode, with the selected weights."""
+    val: float
+    best_epoch: int
+    epochs: int
+    seconds: float
+    resumed_from_epoch: int
+    curves: dict[str, list[float]]
+    chance: Chance
+
+
+def train(
+    cls: type[M],
+    config: Any,
+    task: Task,
+    train: Split,
+    val: Split,
+    schedule: Schedule,
+    metric: Metric,
+    seed: int,
+    device: str | torch.device = "cpu",
+    storage: Storage | None = None,
+    watcher: Watcher | None = None,
+) -> Trained[M]:
+    """Train a method, and select its weights on `val`."""
+    device = torch.device(device)
+    if train.envs is None:
+        reseed(seed, Stage.ENVIRONMENTS)
+        train = train.with_random_envs()
+    run = _Run(task, train, val, schedule, metric, seed, device, storage, watcher or Watcher())
+    return _Training(run, schedule, storage.checkpoint if storage else None).of(cls, config, "best")
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What a run's method and its assistants share."""
+
+    task: Task
+    train: Split
+    val: Split
+    schedule: Schedule
+    metric: Metric
+    seed: int
+    device: torch.device
+    storage: Storage | None
+    watcher: Watcher
+
+    def fit_path(self, cls: type[Method], config: Any, schedule: Schedule) -> Path | None:
+        """An assistant's checkpoint, named by all that decides it."""
+        if self.storage is None:
+            return None
+        code = [cls.__qualname__, cls.version, self.storage.sharing, str(torch.__version__)]
+        machine = [self.device.type, torch.get_num_threads()]
+        run = [as_json(self.task), self.schedule, self.metric, self.seed]
+        key = digest([code, as_json(config), schedule, run, machine])
+        return self.storage.fits / f"{key}.safetensors"
+
+
+@dataclass
+class _Training:
+    run: _Run
+    schedule: Schedule
+    path: Path | None
+    assistant: bool = False
+    started: float = field(default_factory=time.perf_counter)
+    fitted: list[Method] = field(default_factory=list)
+
+    def of(self, cls: type[M], config: Any, keep: Keep) -> Trained[M]:
+        run, schedule = self.run, self.schedule
+        reseed(run.seed, Stage.START)
+        method = cls(config, run.task).to(run.device)
+        resampled = method.prepare(run.train, self.fit)
+        split = run.train if resampled is None else resampled
+        if not isinstance(split, Split) or not len(split):
+            raise GraphshiftError(f"{cls.__name__}.prepare must return None or a Split with graphs in it.")
+        parameters = [parameter for parameter in method.to(run.device).parameters() if parameter.requires_grad]
+        optimiser = Adam(parameters, schedule.lr, schedule.weight_decay)
+        history, best = self.resume(method, optimiser)
+        resumed_from, last_epoch = history.epochs, min(schedule.epochs, schedule.cap or schedule.epochs)
+        unsaved, saved_at = None, time.perf_counter()
+        try:
+            while history.epochs < last_epoch and history.waited < schedule.patience:
+                losses = self.epoch(method, optimiser, split, history.epochs)
+                history.add(losses, self.validate(method), schedule.min_epochs)
+                history.seconds = time.perf_counter() - self.started
+                if history.best_epoch == history.epochs:
+                    best = copied(method.state_dict())
+                if run.storage:
+                    # Kept in memory, so that a stop in the middle of the next epoch loses only that epoch.
+                    weights = best if history.best_epoch == history.epochs else copied(method.state_dict())
+                    unsaved = Checkpoint(deepcopy(history), weights, best, copied(optimiser.state_dict()))
+                    if time.perf_counter() - saved_at >= run.storage.seconds:
+                        self.save(unsaved, self.path)
+                        unsaved, saved_at = None, time.perf_counter()
+                run.watcher.epoch_ended(history.epochs, self.assistant)
+        except (Stopped, KeyboardInterrupt):
+            self.save(unsaved, self.path)
+            raise
+        if self.assistant:
+            self.save(unsaved, self.path)
+        elif run.storage and run.storage.lend:
+            last = Checkpoint(history, copied(method.state_dict()), best, copied(optimiser.state_dict()))
+            self.save(last, run.fit_path(cls, config, schedule))
+        if keep == "best":
+            checkpoints.restore(method, best, run.device)
+        method.eval().zero_grad()
+        seconds = time.perf_counter() - self.started
+        facts = history.best_val, history.best_epoch, history.epochs, seconds, resumed_from, history.curves
+        return Trained(method, *facts, chance(split.labels, run.val.labels, run.metric))
+
+    def epoch(self, method: Method, optimiser: Adam, split: Split, epoch: int) -> dict[str, float]:
+        """One pass over the training set. Gives each loss term's mean over the batches."""
+        run = self.run
+        reseed(run.seed, Stage.EPOCH, epoch)
+        method.train()
+        for assistant in self.fitted:
+            # One that is kept as an attribute has just been switched to training along with its holder.
+            if not any(parameter.requires_grad for parameter in assistant.parameters()):
+                assistant.eval()
+        batches = seeding.shuffled_batches(len(split), self.schedule.batch_size, run.seed, epoch)
+        logged, steps = defaultdict(list), 0
+        for positions in batches:
+            if run.watcher.stopping():
+                raise Stopped
+            terms = _terms(method, method.loss(split.batch(positions).to(run.device), epoch), run.device)
+            for name, term in terms.items():
+                logged[name].append(term.detach())
+            first, *others = terms.values()
+            total = sum(others, first)
+            # Reading a value would make a GPU wait, so there the end of the epoch finds the fault.
+            if total.is_cpu and not math.isfinite(total.item()):
+                break
+            if total.requires_grad:
+                optimiser.zero_grad()
+                total.backward()
+                optimiser.step()
+                steps += 1
+        means = {name: torch.stack(values).double().sum().item() / len(batches) for name, values in logged.items()}
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                raise Diverged(f"Diverged: the loss term '{name}' became {mean} in epoch {epoch + 1}.")
+        if not steps:
+            raise GraphshiftError(f"No term of {type(method).__name__}.loss has a gradient in epoch {epoch + 1}.")
+        return means
+
+    def validate(self, method: Method) -> float:
+        return score(predictions(method, self.run.val, self.run.device).logits, self.run.val.labels, self.run.metric)
+
+    def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
+        if path and checkpoint:
+            checkpoints.save(path, checkpoint)
+            self.run.watcher.saved(path)
+
+    def resume(self, method: Method, optimiser: Adam) -> tuple[History, checkpoints.Tensors]:
+        if self.path is None or not self.path.exists():
+            return History(), {}
+        try:
+            checkpoint = checkpoints.load(self.path)
+        except ValueError as error:
+            self.run.watcher.warn(f"The checkpoint {self.path} {error}, so its training starts again.")
+            return History(), {}
+        checkpoints.restore(method, checkpoint.weights, self.run.device)
+        optimiser.load_state_dict(checkpoint.optimiser)
+        self.started = time.perf_counter() - checkpoint.history.seconds
+        return checkpoint.history, checkpoint.best_weights
+
+    def fit(self, cls: type[M], config: Any, epochs: int | None = None, keep: Keep = "best") -> M:
+        """The `Fit` that `prepare` is given. A finished assistant is a checkpoint with no epochs left to train."""
+        if keep not in ("best", "last") or (epochs is not None and epochs < 1):
+            raise ValueError(f"fit needs keep='best' or 'last' and at least one epoch, not {keep!r} and {epochs}")
+        run, schedule, asked = self.run, self.run.schedule, time.perf_counter()
+        if epochs is not None:
+            schedule = msgspec.structs.replace(schedule, epochs=epochs, min_epochs=epochs)
+        path = run.fit_path(cls, config, schedule)
+        with seeding.kept(run.device), _alone(path, run.watcher):
+            trained = _Training(run, schedule, path, assistant=True).of(cls, config, keep)
+        # The run is charged what the assistant took to train, whether it trained it, waited for it or found it.
+        self.started += time.perf_counter() - asked - trained.seconds
+        self.fitted.append(trained.method.requires_grad_(False))
+        return trained.method
+
+
+def _terms(method: Method, terms: Any, device: torch.device) -> dict[str, Tensor]:
+    if not isinstance(terms, Mapping) or not terms:
+        raise GraphshiftError(f'{type(method).__name__}.loss must return named terms, such as {{"risk": loss}}.')
+    scalars = {}
+    for name, term in terms.items():
+        if isinstance(term, int | float):
+            term = torch.full((), float(term), device=device)
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            raise GraphshiftError(f"The term '{name}' of {type(method).__name__}.loss must be a scalar tensor.")
+        scalars[name] = term.reshape(()) if term.ndim else term
+    return scalars
+
+
+def _alone(path: Path | None, watcher: Watcher) -> AbstractContextManager[None]:
+    """Wait for any other worker that is training the same assistant."""
+
+    def waiting() -> None:
+        if watcher.stopping():
+            raise Stopped
+
+    return nullcontext() if path is None else holding(path.with_suffix(".lock"), waiting)

@@ -1,0 +1,140 @@
+"""The runs of a grid that are still to train, in order, and the records of those that have ended."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..inference.model_file import damage
+from ..planning.cells import PlannedCell
+from ..storage import files, paths
+from ..storage.records import TRIAL_SEED, Recipe, Record, now
+from ..storage.states import winner
+from .estimates import Estimator
+
+
+@dataclass(eq=False)
+class PendingRun:
+    """One seed of a cell, or one of its trials."""
+
+    cell: PlannedCell
+    seed: int
+    is_trial: bool = False
+    candidate: int | None = 0
+    """Which of the cell's recipes it uses. None until the cell's trials have ended."""
+    deaths: int = 0
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.cell.recipes[self.candidate or 0]
+
+    @cached_property
+    def key(self) -> str:
+        assert self.candidate is not None
+        return paths.run_key(self.recipe, self.seed, self.is_trial)
+
+    def record(self, facts: dict[str, Any]) -> Record:
+        """From what its worker has reported."""
+        own = {"row": self.cell.expected.row, "recipe": self.recipe, "seed": self.seed, "finished": now()}
+        own |= {
+            "status": "failed" if "error" in facts else "done",
+            "command": f"{self.cell.command} --seeds {self.seed}",
+        }
+        return msgspec.convert(own | facts, Record)
+
+    def __str__(self) -> str:
+        which = f"trial {self.candidate}" if self.is_trial else f"seed {self.seed}"
+        return f"{self.cell.expected.row.label} on {self.cell.expected.dataset}, {which}"
+
+
+class Backlog:
+    """Trials come first, then every cell's first seed, so that a part of the grid already fills the table."""
+
+    def __init__(self, cells: Sequence[PlannedCell], out: Path, shard: tuple[int, int], save_models: bool) -> None:
+        self.out, self.save_models, self.started = out, save_models, now()
+        self.damaged: set[Path] = set()
+        self.records = files.read_records(out)
+        self.trials = {key: each for key, each in files.read_records(out, True).items() if self._stands(each, True)}
+        self.estimator = Estimator()
+        by_name = {(cell.expected.row, cell.expected.dataset): cell for cell in cells if cell.built}
+        for record in (*self.records.values(), *self.trials.values()):
+            if record.status == "done" and (cell := by_name.get((record.row, record.recipe.data.name))):
+                self.estimator.learn(cell, record.seconds)
+        grid = sorted(_share(cells, *shard), key=lambda pending: (not pending.is_trial, pending.seed))
+        self.total = len(grid)
+        self.waiting = [pending for pending in grid if not (self.choose(pending) and self._ended_before(pending))]
+
+    def choose(self, pending: PendingRun) -> bool:
+        """Whether the work knows its recipe, which a tuned seed does once the trials have a winner."""
+        if pending.candidate is None:
+            pending.candidate = winner(pending.cell.recipes, self.trials)
+        return pending.candidate is not None
+
+    def hopeless(self, pending: PendingRun) -> bool:
+        """Whether every trial of its cell has failed."""
+        return not self.choose(pending) and all(each.run_id(TRIAL_SEED) in self.trials for each in pending.cell.recipes)
+
+    def ended_meanwhile(self, pending: PendingRun) -> Record | None:
+        """What another command, or another row with the same recipe, has made of it."""
+        for failed in (False, True):
+            path = self.out / paths.record_path(pending.recipe, pending.seed, pending.is_trial, failed)
+            record = files.read(path, Record, quiet=True)
+            if record and not failed and not pending.is_trial:
+                self.records[pending.key] = record
+            if record and self._stands(record, pending.is_trial) and (failed or not self.lacks_model(pending)):
+                return record
+        return None
+
+    def lacks_model(self, pending: PendingRun) -> bool:
+        if not self.save_models or pending.is_trial:
+            return False
+        path = self.out / paths.model_path(pending.recipe, pending.seed)
+        if not path.exists():
+            return True
+        if (fault := damage(path)) and path not in self.damaged:
+            self.damaged.add(path)
+            files.log.warning("%s Its run trains again.", fault)
+        return fault is not None
+
+    def note(self, pending: PendingRun, record: Record) -> None:
+        if pending.is_trial:
+            self.trials[pending.recipe.run_id(pending.seed)] = record
+        if record.status == "done":
+            self.estimator.learn(pending.cell, record.seconds)
+
+    def seconds(self, pending: PendingRun) -> float:
+        return self.estimator.seconds(pending.cell)
+
+    def _ended_before(self, pending: PendingRun) -> bool:
+        record = (self.trials if pending.is_trial else self.records).get(pending.recipe.run_id(pending.seed))
+        return record is not None and (pending.is_trial or (record.status == "done" and not self.lacks_model(pending)))
+
+    def _stands(self, record: Record, trial: bool) -> bool:
+        """Earlier commands' failures are tried again, except a diverged trial, which is normal in a search."""
+        return record.status == "done" or (trial and record.diverged) or record.finished >= self.started
+
+
+def _share(cells: Sequence[PlannedCell], index: int, count: int) -> Iterator[PendingRun]:
+    """One shard's work. Turns go by the request alone, so that shards agree whatever each has done or can load."""
+    rows = {label: place for place, label in enumerate(dict.fromkeys(cell.expected.row.label for cell in cells))}
+    turns, turn = {}, 0
+    # Going row by row spreads the slow methods over the shards. A tuned cell's seeds stay with its trials.
+    for cell in sorted(cells, key=lambda cell: rows[cell.expected.row.label]):
+        turns[cell] = turn
+        turn += 1 if "trials" in cell.expected.row.budget else len(cell.expected.seeds)
+    seen = set()
+    for cell in cells:
+        if cell.built is None:
+            continue
+        if not cell.expected.trials:
+            for turn, seed in enumerate(cell.expected.seeds, turns[cell]):
+                pending = PendingRun(cell, seed)
+                if pending.key not in seen and turn % count == index - 1:
+                    yield pending
+                seen.add(pending.key)
+        elif turns[cell] % count == index - 1:
+            yield from (PendingRun(cell, TRIAL_SEED, True, trial) for trial in range(len(cell.recipes)))
+            yield from (PendingRun(cell, seed, candidate=None) for seed in cell.expected.seeds)

@@ -1,0 +1,91 @@
+"""What the driver and its workers say to each other."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from ..planning.spec import RunSpec
+
+
+class Job(Struct, frozen=True, tag=True, kw_only=True):
+    """One run or trial, with all that a worker needs for it."""
+
+    spec: RunSpec
+    seed: int
+    trial: bool
+    dataset: str
+    """The dataset's folder."""
+    out: str
+    checkpoint: str
+    fits: str
+    model: str | None
+    """These three are paths within `out`. Without the last, no model is saved."""
+    checkpoint_seconds: float
+
+
+class Stop(Struct, frozen=True, tag=True):
+    """Save the last whole epoch, and take no more jobs."""
+
+
+class Ready(Struct, frozen=True, tag=True):
+    pass
+
+
+class EpochEnded(Struct, frozen=True, tag=True):
+    epoch: int
+    assistant: bool
+
+
+class Saved(Struct, frozen=True, tag=True):
+    """A checkpoint or a model has been written, at this path within the job's `out`."""
+
+    path: str
+
+
+class Notice(Struct, frozen=True, tag=True):
+    message: str
+
+
+class Finished(Struct, frozen=True, tag=True):
+    facts: dict[str, Any]
+    """The fields of its record that the run decided."""
+
+
+class Fatal(Struct, frozen=True, tag=True):
+    """A fault that every later run would meet too, such as a full disk."""
+
+    message: str
+
+
+class Gone(Struct, frozen=True, tag=True):
+    """The worker has stopped or died."""
+
+    cause: str
+
+
+Event = Ready | EpochEnded | Saved | Notice | Finished | Fatal | Gone
+
+
+def encode(message: Job | Stop | Event) -> bytes:
+    """One line of JSON. Unlike msgspec's, the standard library's encoder can carry a file name that isn't UTF-8."""
+    return json.dumps(msgspec.to_builtins(message)).encode() + b"\n"
+
+
+def decode(line: bytes, kind: Any) -> Any:
+    """Raises ValueError if the line isn't a message of that kind."""
+    return msgspec.convert(json.loads(line), kind)
+
+
+class Worker(Protocol):
+    """Says `Ready` once, then answers each job with `Finished`, `Fatal` or `Gone`."""
+
+    def send(self, message: Job | Stop) -> None: ...
+
+    def close(self) -> None: ...
+
+
+Emit = Callable[[Worker, Event], None]
+Starter = Callable[[Emit], Worker]

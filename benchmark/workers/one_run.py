@@ -1,0 +1,70 @@
+"""One run: train, then score the test split once."""
+
+import errno
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...datasets.cache import store
+from ...datasets.errors import CannotWrite, GraphshiftError
+from ...methods.catalog import USUAL_ASSISTANTS
+from ..inference.model_file import save_model
+from ..plugins.registry import describe_error
+from ..storage import atomic
+from ..training.data import prepared
+from ..training.devices import environment
+from ..training.isolation import preserved
+from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
+from ..training.seeding import Stage, reseed
+from ..training.trainer import Storage, Watcher, train
+from .messages import Job
+
+
+def execute(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any]:
+    """The facts for the run's record, whether it is done or has failed. A full disk raises `CannotWrite`."""
+    started, facts = time.perf_counter(), {"environment": environment(device, threads)}
+    try:
+        with preserved():
+            # Under --workers 0, the caller may have changed these.
+            torch.set_num_threads(threads)
+            torch.set_default_dtype(torch.float32)
+            torch.set_grad_enabled(True)
+            return facts | _run(job, torch.device(device), watcher)
+    except CannotWrite:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise CannotWrite(f"The disk is full ({error}). Finished records are unharmed.") from error
+        seconds, diverged = time.perf_counter() - started, isinstance(error, Diverged)
+        return {**facts, "error": describe_error(error), "diverged": diverged, "seconds": seconds}
+
+
+def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
+    spec, out = job.spec, Path(job.out)
+    # Each run reads its own copy, which its method may edit. That costs little: whole splits are mapped, read-only.
+    data, task = prepared(store.read(job.dataset), spec.architecture, spec.schedule.subset)
+    if data.fingerprint != spec.data.fingerprint:
+        raise GraphshiftError(f"{data.name} was replaced while the grid was running.")
+    sharing, lend = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
+    storage = Storage(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, lend)
+    method, splits = (spec.ref.load(), spec.config()), (data.train, data.val)
+    trained = train(*method, task, *splits, spec.schedule, data.metric, job.seed, device, storage, watcher)
+    names = ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch", "chance")
+    facts = {name: getattr(trained, name) for name in names}
+    facts["parameters"] = sum(each.numel() for each in trained.method.parameters() if each.requires_grad)
+    facts["graphs_digest"] = data.digest
+    facts["curves"] = {name: [float(f"{value:.5g}") for value in curve] for name, curve in trained.curves.items()}
+    if job.trial:
+        return facts
+    reseed(job.seed, Stage.SCORING)
+    prediction = predictions(trained.method, data.test, device)
+    facts["test"] = score(prediction.logits, data.test.labels, data.metric)
+    facts["rationale"], facts["examples"] = explain(prediction, data.test, with_examples=job.seed == 1)
+    if job.model:
+        atomic.keep_out_of_git((out / job.model).parent)
+        save_model(out / job.model, trained.method, spec.ref, spec.recipe(), job.seed, data)
+        watcher.saved(out / job.model)
+    facts["batch_dependent"] = depends_on_batch(trained.method, data.test, device, prediction.logits)
+    return facts

@@ -1,0 +1,94 @@
+"""Where each of a dataset's sources stands on this machine. Nothing here writes or goes online."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from .builtin.specs import sources_of
+from .cache.locations import Locations
+from .cache.manifest import checksum
+from .core.dataset import Provenance
+from .errors import unknown_name
+from .sources import raw_files
+from .sources.spec import SourceSpec
+
+
+@dataclass(frozen=True)
+class Availability:
+    """One source of a dataset, with what is here of it."""
+
+    name: str
+    spec: SourceSpec
+    files: raw_files.Files | None = None
+    """Its raw files, if they are available."""
+    folder: Path | None = None
+    """Where the build of those files belongs or, without them, the build that was used last."""
+    problem: str = ""
+    """Why there are no raw files."""
+    blocked: bool = False
+    """The user's copy has changed, and serving an earlier build or a download in its place would hide that."""
+
+    @property
+    def present(self) -> bool:
+        return self.folder is not None
+
+    @property
+    def label(self) -> str:
+        return f"{self.spec.provenance} ({self.spec.source})"
+
+    def with_files(self, files: raw_files.Files, locations: Locations) -> "Availability":
+        """The folder is named after the files' contents, so a changed file is never served an old build."""
+        digest = hashlib.sha256(" ".join(map(checksum, files)).encode()).hexdigest()[:12]
+        return replace(self, files=files, folder=locations.built / self.name / f"{_prefix(self.spec)}{digest}")
+
+
+def survey(name: str, locations: Locations) -> list[Availability]:
+    """A built-in dataset's sources, the most official first."""
+    specs = sources_of(name)
+    options = [_look(Availability(name, spec), specs, locations) for spec in specs]
+    # An unrecognised release is worth a mention only where there is one.
+    return [option for option in options if option.present or option.spec.downloads or option.spec.page]
+
+
+def preferred(options: list[Availability], provenances: Sequence[str]) -> list[Availability]:
+    """The options that will do, in the order in which to try them."""
+    if not provenances:
+        # The unofficial sources are the small downloads, and they need no browser.
+        return [option for option in options if option.present] + [o for o in reversed(options) if not o.present]
+    provenances = [provenances] if isinstance(provenances, str) else provenances
+    for provenance in provenances:
+        if provenance not in get_args(Provenance):
+            raise unknown_name("source", provenance, get_args(Provenance))
+    ranked = sorted(options, key=lambda option: (option.files is None, not option.present))
+    return [option for provenance in provenances for option in ranked if option.spec.provenance == provenance]
+
+
+def _look(option: Availability, specs: Sequence[SourceSpec], locations: Locations) -> Availability:
+    spec = option.spec
+    if not spec.files:
+        return option.with_files((), locations)
+    releases = [other for other in specs if other.checksums and other.files == spec.files]
+    problem = ""
+    for files in raw_files.supplied(spec, locations):
+        release = next((other for other in releases if raw_files.mismatch(other, files) is None), None)
+        if release is spec or (release is None and not spec.checksums):
+            return option.with_files(files, locations)
+        if release is None:
+            cause = "its checksum differs, so it is cut off, changed or from another release"
+            problem = f"{raw_files.mismatch(spec, files)} isn't the published file: {cause}."
+            return replace(option, problem=problem, blocked=True)
+        problem = f"{files[0]} is from {release.source}."
+    if (downloaded := raw_files.downloaded(spec, locations)) is not None:
+        return option.with_files(downloaded, locations)
+    if problem and not spec.checksums:
+        # The user has put a known release in place of the unrecognised one.
+        return option
+    builds = (locations.built / option.name).glob(f"{_prefix(spec)}*")
+    latest = max(builds, key=lambda folder: folder.stat().st_mtime_ns, default=None)
+    return replace(option, folder=latest, problem=problem or raw_files.lacking(spec, locations))
+
+
+def _prefix(spec: SourceSpec) -> str:
+    return f"{spec.key}-v{spec.version}-"

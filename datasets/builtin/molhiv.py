@@ -1,0 +1,49 @@
+"""OGB's ogbg-molhiv with its scaffold split, from the raw files. Graphs made anew from the SMILES would differ."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..core.dataset import Dataset
+from ..core.molecules import FEATURES
+from ..core.packed import both_ways, pack
+from ..core.split import Split
+from ..errors import GraphshiftError
+from ..sources import raw_files
+from ..sources.spec import BuildContext
+
+
+def build(context: BuildContext) -> Dataset:
+    paths = {path.name.removesuffix(".csv.gz"): path for path in context.files}
+    features, any_count = FEATURES["ogb"], np.iinfo(np.int32).max
+    assert features.node_categories and features.edge_categories
+    labels = _read(paths["graph-label"], (2,))[:, 0]
+    num_nodes, num_bonds = (
+        _read(paths[f"num-{part}-list"], (any_count,), len(labels))[:, 0] for part in ("node", "edge")
+    )
+    x = _read(paths["node-feat"], features.node_categories, num_nodes.sum()).astype(np.uint8)
+    bond_feat = _read(paths["edge-feat"], features.edge_categories, num_bonds.sum()).astype(np.uint8)
+    src, dst = both_ways(_read(paths["edge"], (any_count,) * 2, num_bonds.sum())).T
+    with raw_files.reading(paths["mol"]):
+        smiles = pd.read_csv(paths["mol"], usecols=["smiles"], dtype=str)["smiles"].tolist()
+        if len(smiles) != len(labels):
+            raise ValueError(f"it has {len(smiles):,} molecules, but there are {len(labels):,} graphs")
+    try:
+        whole = Split(pack(x, src, dst, num_nodes, 2 * num_bonds, bond_feat.repeat(2, axis=0)), labels, smiles=smiles)
+    except GraphshiftError as error:
+        raise GraphshiftError(f"Can't read {paths['edge']}: {error}") from None
+    splits = [whole.subset(_read(paths[part], (len(labels),))[:, 0]) for part in ("train", "valid", "test")]
+    return context.dataset(splits, features, ("inactive", "active"), featuriser="ogb")
+
+
+def _read(path: Path, limits: tuple[int, ...], rows: int | None = None) -> np.ndarray:
+    """A headerless table whose column i holds integers below limits[i]."""
+    with raw_files.reading(path):
+        table = pd.read_csv(path, header=None, dtype=np.int64).to_numpy()
+        expected = (len(table) if rows is None else int(rows), len(limits))
+        if table.shape != expected:
+            raise ValueError(f"it has {table.shape} rows and columns, where {expected} are expected")
+        if (outside := ((table < 0) | (table >= limits)).any(axis=1)).any():
+            raise ValueError(f"row {outside.argmax() + 1} has a value out of range")
+    return table

@@ -1,0 +1,1 @@
+"""Built datasets on disk."""

@@ -1,0 +1,121 @@
+"""A dataset as a self-contained folder of NumPy files, which workers share by memory-mapping them."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+import msgspec
+import numpy as np
+
+from ..core.dataset import SPLITS, Dataset
+from ..core.packed import Packed
+from ..core.split import Split
+from ..errors import writing
+from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
+
+_FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*SPLITS, "digest"))
+_PACKED = tuple(field.name for field in fields(Packed))
+_ROWS_AT_ONCE = 1 << 14
+
+
+def write(dataset: Dataset, folder: str | Path) -> None:
+    """Store the dataset in place of whatever the folder holds. A failure leaves the folder as it was."""
+    folder = Path(folder)
+    draft, old = (folder.with_name(f".{folder.name}.{uuid4().hex}.{role}") for role in ("draft", "old"))
+    with writing(folder):
+        try:
+            draft.mkdir(parents=True)
+            _write_files(dataset, draft)
+            if folder.exists():
+                folder.rename(old)
+            try:
+                draft.rename(folder)
+            except BaseException:
+                if old.exists():
+                    old.rename(folder)
+                raise
+            shutil.rmtree(old, ignore_errors=True)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def read(folder: str | Path) -> Dataset:
+    """The stored dataset, checked for damage and memory-mapped."""
+    return map_files(Path(folder), verify(Path(folder)))
+
+
+def map_files(folder: Path, manifest: Manifest) -> Dataset:
+    """The dataset in a folder that has just been verified."""
+    splits = {}
+    for part in SPLITS:
+        # As plain arrays the maps skip the Python code that np.memmap runs on every slice.
+        arrays = {
+            name: np.asarray(np.load(folder / file, mmap_mode="r", allow_pickle=False))
+            for name in (*_PACKED, "labels", "envs")
+            if (file := f"{part}.{name}.npy") in manifest.files
+        }
+        smiles = None
+        if (file := f"{part}.smiles.json") in manifest.files:
+            smiles = msgspec.json.decode((folder / file).read_bytes(), type=list[str])
+        labels, envs = arrays.pop("labels"), arrays.pop("envs", None)
+        splits[part] = Split(Packed(**arrays), labels, envs, smiles)
+    return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
+
+
+def fingerprint(train: Split, val: Split, test: Split) -> str:
+    """A hash of the graphs, labels and environments, whatever types and tables they happen to be stored in."""
+    digest = hashlib.sha256()
+    for split in (train, val, test):
+        arrays = _arrays(_flattened(split))
+        if "edge_kinds" in arrays:
+            arrays["edge_feat"] = arrays.pop("edge_kinds")[arrays.pop("edge_kind")]
+        for name, array in sorted(arrays.items()):
+            dtype = "<f4" if array.dtype.kind == "f" else "<i8"
+            digest.update(f"{name} {dtype} {array.shape}".encode())
+            for start in range(0, len(array), _ROWS_AT_ONCE):
+                digest.update(array[start : start + _ROWS_AT_ONCE].astype(dtype).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _write_files(dataset: Dataset, folder: Path) -> None:
+    for part in SPLITS:
+        split = _flattened(getattr(dataset, part))
+        for name, array in _arrays(split).items():
+            with _durable(folder / f"{part}.{name}.npy") as file:
+                np.save(file, array, allow_pickle=False)
+        if split.smiles is not None:
+            with _durable(folder / f"{part}.smiles.json") as file:
+                file.write(msgspec.json.encode([str(smiles) for smiles in split.smiles]))
+    manifest = Manifest(
+        **{name: getattr(dataset, name) for name in _FACTS},
+        sizes={part: len(getattr(dataset, part)) for part in SPLITS},
+        files={path.name: checksum(path) for path in sorted(folder.iterdir())},
+    )
+    with _durable(folder / MANIFEST) as file:
+        file.write(encode_manifest(manifest))
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _flattened(split: Split) -> Split:
+    """A resampled view's `packed` holds other graphs than the view does."""
+    if np.array_equal(split.indices.numpy(), np.arange(len(split.packed))):
+        return split
+    return split.subset(np.arange(len(split)))
+
+
+def _arrays(split: Split) -> dict[str, np.ndarray]:
+    arrays = {name: getattr(split.packed, name) for name in _PACKED} | {"labels": split.labels, "envs": split.envs}
+    return {name: np.asarray(array) for name, array in arrays.items() if array is not None}

@@ -1,0 +1,1 @@
+"""Graphs, batches, splits and datasets in memory."""

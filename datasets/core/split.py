@@ -1,0 +1,112 @@
+"""One split of a dataset: a DGL dataset that also slices whole batches."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ..errors import GraphshiftError
+from .dgl_import import dgl
+from .graphs import Batch, Graphs
+from .packed import Packed
+
+
+class Split(dgl.data.DGLDataset):
+    """Labelled graphs. `split[i]` is (DGLGraph, label), and `split.batch(positions)` is a `Batch`.
+
+    `labels`, `envs` (None if the data has none) and `indices` have one entry per position. `indices` gives a
+    position's graph in the original split, which differs only after `resample`. `packed` and `smiles` are always in
+    the original order.
+    """
+
+    def __init__(
+        self, packed: Packed, labels: ArrayLike, envs: ArrayLike | None = None, smiles: Sequence[str] | None = None
+    ) -> None:
+        super().__init__(name="graphshift", raw_dir="", save_dir="")
+        self.packed = packed
+        self.smiles = smiles
+        self.indices = torch.arange(len(packed))
+        self.labels = self._per_graph("labels", labels)
+        self.envs = None if envs is None else self._per_graph("environments", envs)
+
+    def _load(self) -> None:
+        """Switch off DGL's own download and cache, which would write under the home folder."""
+
+    def _per_graph(self, name: str, values: ArrayLike | Tensor) -> Tensor:
+        array = np.asarray(values).astype(np.int64)
+        if array.shape != (len(self),):
+            raise GraphshiftError(f"There are {len(self)} graphs, but the {name} have shape {array.shape}.")
+        return torch.from_numpy(array)
+
+    def __len__(self) -> int:
+        return self.indices.shape[0]
+
+    def __getitem__(self, position: int) -> tuple[Any, Tensor]:
+        batch = self.batch([position])
+        return batch.graphs.dgl, batch.labels[0]
+
+    @property
+    def graph(self) -> Any:
+        """The whole split as one batched DGLGraph."""
+        return self.batch(np.arange(len(self))).graphs.dgl
+
+    def batch(self, positions: ArrayLike | Tensor) -> Batch:
+        """The graphs at these positions, on the CPU. Where the split has no environments, `envs` is all zeros."""
+        positions = _positions(positions)
+        indices, labels = self.indices.numpy()[positions], self.labels.numpy()[positions]
+        envs = np.zeros_like(labels) if self.envs is None else self.envs.numpy()[positions]
+        return Batch(to_graphs(self.packed.take(indices)), *map(torch.from_numpy, (labels, envs, indices)))
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """The whole split in order, `size` graphs at a time."""
+        for start in range(0, len(self), size):
+            yield self.batch(np.arange(start, min(start + size, len(self))))
+
+    def resample(self, positions: ArrayLike | Tensor) -> "Split":
+        """A view that holds these positions, repeats included. Its batches' `indices` still name the originals."""
+        chosen, view = torch.tensor(_positions(positions)), copy(self)
+        view.indices, view.labels = self.indices[chosen], self.labels[chosen]
+        view.envs = None if self.envs is None else self.envs[chosen]
+        return view
+
+    def subset(self, positions: ArrayLike | Tensor) -> "Split":
+        """A new, independent split of these positions, whose `indices` count from 0."""
+        view = self.resample(positions)
+        smiles = None if self.smiles is None else [self.smiles[index] for index in view.indices.tolist()]
+        return Split(self.packed.take(view.indices.numpy()), view.labels, view.envs, smiles)
+
+    def with_envs(self, envs: ArrayLike | Tensor) -> "Split":
+        """A view with these environments, one per position."""
+        view = copy(self)
+        view.envs = self._per_graph("environments", envs)
+        return view
+
+    def with_random_envs(self, count: int = 2) -> "Split":
+        """A view assigned into `count` environments of equal size, by torch's random generator."""
+        return self.with_envs(torch.randperm(len(self)) % count)
+
+
+def to_graphs(packed: Packed) -> Graphs:
+    """All the packed graphs as tensors, with nodes numbered across graphs."""
+    first_node = packed.node_ptr[:-1].repeat(packed.edge_ptr[1:] - packed.edge_ptr[:-1])
+    arrays = (packed.src + first_node, packed.dst + first_node, packed.node_ptr, packed.edge_ptr)
+    optional = (packed.edge_kinds, packed.edge_kind, packed.edge_weight)
+    src, dst, node_ptr, edge_ptr = map(_tensor, arrays)
+    kinds, kind, weight = (None if array is None else _tensor(array) for array in optional)
+    return Graphs(_tensor(packed.x), src, dst, node_ptr, edge_ptr, kinds, kind, weight)
+
+
+def _tensor(array: np.ndarray) -> Tensor:
+    dtype = np.float32 if array.dtype.kind == "f" else np.int64
+    return torch.from_numpy(array.astype(dtype, order="C", copy=not array.flags.writeable))
+
+
+def _positions(positions: ArrayLike | Tensor) -> np.ndarray:
+    array = positions.cpu().numpy() if isinstance(positions, Tensor) else np.asarray(positions)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise ValueError(f"positions must be a list of integers, not {array.dtype} of shape {array.shape}")
+    return array.astype(np.int64, copy=False)

@@ -1,0 +1,1 @@
+"""Assigning imported rows to the training, validation and test splits."""

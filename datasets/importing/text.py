@@ -1,0 +1,23 @@
+"""Cells and headings, without the differences that their writers didn't mean."""
+
+import re
+import unicodedata
+
+MISSING = {
+    *("", "-", "--", "?", ".", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"),
+    *("nd", "n.d.", "nt", "not determined", "not tested", "missing", "#n/a", "#value!", "#div/0!", "#num!", "#ref!"),
+}
+NO_VALUE = MISSING | {"none"}
+"""Among numbers and dates. Among words, "none" may be meant."""
+# Not NFKC, which would also turn 10³ into 103.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+
+
+def word(text: str) -> str:
+    """A cell without its letter case, extra spaces and full-width forms."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())
+
+
+def normalised(name: str) -> str:
+    """A heading or keyword as a `word`, without its spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", word(name)) or name

@@ -1,0 +1,1 @@
+"""Raw files: describing, downloading, verifying and reading them."""

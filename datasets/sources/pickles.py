@@ -1,0 +1,85 @@
+"""Read publishers' pickles without running what they say: only arrays of numbers and plain containers pass."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import GraphshiftError
+from . import raw_files
+
+
+def read_pickle(path: Path) -> Any:
+    with raw_files.reading(path), path.open("rb") as file:
+        try:
+            # Python 2 wrote an array's bytes as a string, which latin1 gives back unchanged.
+            return _Unpickler(file, encoding="latin1").load()
+        except _Refused as error:
+            raise GraphshiftError(
+                f"Refusing to read {path}: it holds {error}, but may hold only arrays of numbers and plain containers."
+            ) from None
+        except (pickle.UnpicklingError, AttributeError, TypeError, LookupError, MemoryError) as error:
+            raise ValueError(f"it isn't a whole pickle ({error})") from error
+
+
+class _Refused(Exception):
+    pass
+
+
+class _Type:
+    """Stands in for np.dtype, whose own state could make NumPy take a file's bytes for pointers to objects."""
+
+    def __init__(self, name: str, *flags: object) -> None:
+        self.dtype = np.dtype(str(name))
+        if self.dtype.kind not in "biuf":
+            raise _Refused(f"an array of type {self.dtype}")
+
+    def __setstate__(self, state: tuple) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array(np.ndarray):
+    """An array that is filled in only with a checked type."""
+
+    def __setstate__(self, state: Any) -> None:
+        version, shape, kind, fortran, data = state
+        super().__setstate__((version, shape, kind.dtype, fortran, data))
+
+
+def _empty_array(*ignored: object) -> np.ndarray:
+    return _Array(0, np.int8)
+
+
+def _from_buffer(data: bytes, kind: _Type, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    return np.frombuffer(data, kind.dtype).reshape(shape, order=order).view(_Array)
+
+
+def _scalar(kind: _Type, data: bytes | str) -> Any:
+    return np.frombuffer(_latin1(data) if isinstance(data, str) else data, kind.dtype).item()
+
+
+def _latin1(text: str = "", encoding: str = "latin1") -> bytes:
+    """Protocol 2 writes bytes as a call that encodes a string, and empty bytes as a call without arguments."""
+    return text.encode("latin1")
+
+
+_ALLOWED = {
+    "numpy.dtype": _Type,
+    "numpy.ndarray": None,  # Only ever named as an argument of _reconstruct.
+    "numpy._core.multiarray._reconstruct": _empty_array,
+    "numpy._core.multiarray.scalar": _scalar,
+    "numpy._core.numeric._frombuffer": _from_buffer,
+    "_codecs.encode": _latin1,
+    "__builtin__.bytes": _latin1,
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        wanted = f"{module}.{name}".replace("numpy.core.", "numpy._core.")
+        if wanted not in _ALLOWED:
+            raise _Refused(f"{module}.{name}")
+        allowed = _ALLOWED[wanted]
+        # A fresh function each time, since a pickle can set attributes on whatever it is handed.
+        return allowed and (lambda *arguments: allowed(*arguments))

@@ -1,0 +1,81 @@
+"""A running mean of a method's weights, which stands in for them in evaluation mode."""
+
+from abc import ABCMeta
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_swa_multi_avg_fn
+
+from ..base import Method
+
+
+class _AfterInit(ABCMeta):
+    """Makes the average after the last `__init__`, so that it covers whatever a subclass adds or replaces."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        method = super().__call__(*args, **kwargs)
+        if method.config.average:
+            method.average = _tensors_of(method)
+        return method
+
+
+class WeightAveraging(Method, metaclass=_AfterInit):
+    """For a method with the setting `average`. Its `loss` calls `update_average`."""
+
+    average: nn.Module
+    """The mean of each parameter and buffer, under the same name."""
+    epoch, steps = -1, 0
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with self.averaged():  # around a subclass's `forward` too
+            return super().__call__(*args, **kwargs)
+
+    def update_average(self, epoch: int) -> None:
+        """A running mean of weights and BatchNorm statistics. It starts afresh each epoch, as a resumed run does."""
+        if epoch != self.epoch:
+            self.epoch, self.steps, self.places = epoch, 0, list(_places(self, self.average))
+        pairs = [(mean, table[name].detach()) for table, name, mean in self.places if _alike(table[name], mean)]
+        get_swa_multi_avg_fn()(*map(list, zip(*pairs, strict=True)), self.steps)
+        self.steps += 1
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Inside, in evaluation mode, the means stand in for the weights. Entering twice does no harm."""
+        places = list(_places(self, self.average)) if not self.training and hasattr(self, "average") else []
+        live = [table[name] for table, name, _ in places]
+        try:
+            for table, name, mean in places:
+                table[name] = mean
+            yield
+        finally:
+            for (table, name, _), tensor in zip(places, live, strict=True):
+                table[name] = tensor
+
+
+def _tensors_of(module: nn.Module) -> nn.Module:
+    """Copies of the module's saved floating-point tensors, as buffers in a tree of bare modules."""
+    copy = nn.Module()
+    for name, tensor in (module._parameters | module._buffers).items():
+        if tensor is not None and tensor.is_floating_point() and name not in module._non_persistent_buffers_set:
+            copy.register_buffer(name, tensor.detach().clone())
+    for name, child in module.named_children():
+        copy.add_module(name, _tensors_of(child))
+    return copy
+
+
+def _places(module: nn.Module, means: nn.Module) -> Iterator[tuple[dict[str, Any], str, Tensor]]:
+    """For each mean, the table and the name under which the module keeps its own tensor."""
+    for name, mean in means._buffers.items():
+        table: dict[str, Any] = module._parameters if name in module._parameters else module._buffers
+        if mean is not None and _alike(table.get(name), mean):
+            yield table, name, mean
+    for name, child in module.named_children():
+        if (own := means._modules.get(name)) is not None:
+            yield from _places(child, own)
+
+
+def _alike(tensor: Tensor | None, mean: Tensor) -> bool:
+    """A buffer that has changed its size, as a memory bank does, has no mean."""
+    return tensor is not None and tensor.shape == mean.shape

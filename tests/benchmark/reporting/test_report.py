@@ -1,0 +1,201 @@
+import dataclasses
+import os
+import re
+
+import matplotlib
+import pytest
+from msgspec.structs import replace
+from PIL import Image
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from graphshift.benchmark import cli
+from graphshift.benchmark.reporting import comparisons, curves, report
+from graphshift.benchmark.reporting.drawing import house_style
+from graphshift.benchmark.reporting.subgraphs import subgraphs
+from graphshift.benchmark.storage.records import Example
+from graphshift.benchmark.tables import output
+from graphshift.benchmark.tables.board import boards
+from graphshift.benchmark.tables.versus import compare
+
+ODD = '_<b id="odd">x</b> & $\\nope{$ 图'
+FIGURES = ["versus-erm", "published", "bias", "sweep-dlg-alpha", "learning-curves", "cost"]
+FIGURES += ["subgraphs-spmotif", "subgraphs-molhiv"]
+
+
+def points(ax):
+    """The (x, y) of each line with error bars."""
+    return [[tuple(point) for point in bars.lines[0].get_xydata().tolist()] for bars in ax.containers]
+
+
+def legend(chart):
+    return [text.get_text() for text in chart.figure.legends[0].get_texts()]
+
+
+@pytest.fixture(scope="module")
+def page(fake, tmp_path_factory):
+    slots = fake.grid(["erm", "dlg"], ["spmotif-0.5", "spmotif-0.9", "molhiv"])
+    slots += fake.grid([fake.row("dlg", alpha=0.25)], ["molhiv"])
+    slots += fake.slots(ODD, "molhiv", [61.234, "failed", 63.456], error=ODD)
+    out = fake.store(tmp_path_factory.mktemp("report"), slots)
+    assert cli.main(["report", "--out", str(out)]) == 0
+    return out / "report.html"
+
+
+@pytest.fixture
+def browser(program, monkeypatch, tmp_path):
+    monkeypatch.setenv("SE_OFFLINE", "true")
+    monkeypatch.setenv("SE_AVOID_STATS", "true")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program("chromium")
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
+    flags += ["disable-component-update", "disable-sync", "window-size=1280,800", f"user-data-dir={tmp_path}"]
+    # Chromium then reaches no host, for the page or on its own account.
+    flags += ["host-resolver-rules=MAP * ~NOTFOUND", "no-proxy-server"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("no-sandbox")
+    for flag in flags:
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
+        yield driver
+
+
+def test_a_browser_follows_a_cell_to_its_seeds_settings_and_command(page, browser, tmp_path):
+    alone = tmp_path / "alone.html"
+    alone.write_bytes(page.read_bytes())
+    browser.get(alone.as_uri())
+    assert browser.execute_script("return [...document.images].filter(i => i.naturalWidth).length") == len(FIGURES)
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert not browser.find_elements(By.ID, "odd")
+    assert browser.execute_script(
+        "return [...document.querySelectorAll('a:not([href=\"#close\"])')].every(a => document.querySelector(a.hash))"
+    )
+
+    def open_panels():
+        return [panel for panel in browser.find_elements(By.CSS_SELECTOR, ".cell") if panel.is_displayed()]
+
+    assert not open_panels()
+    line = browser.find_elements(By.CSS_SELECTOR, "#p0-table-table1 tbody tr")[-1]
+    assert line.find_element(By.TAG_NAME, "th").text == ODD
+    line.find_element(By.PARTIAL_LINK_TEXT, "62.34 ±").click()
+    (panel,) = open_panels()
+    for shown in (f"{ODD} on Molhiv", "61.23", "63.46", f"failed {ODD}", "alpha=0.5", "lr=0.001", "molhiv --seeds 3"):
+        assert shown in panel.text
+    panel.find_element(By.LINK_TEXT, "Close").click()
+    assert not open_panels()
+    line.find_element(By.TAG_NAME, "a").click()
+    browser.find_element(By.TAG_NAME, "body").send_keys(Keys.ESCAPE)
+    assert not open_panels()
+
+
+def test_the_page_is_self_contained_and_its_figures_are_also_files(page):
+    text = page.read_text("utf-8")
+    assert not re.findall(r'(?:src|href)="(?!#|data:)|url\(|@import', text)
+    assert "not drawn" not in text and str(page.parent) not in text
+    for name in FIGURES:
+        assert (page.parent / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        with Image.open(page.parent / "figures" / f"{name}.png") as image:
+            assert image.convert("RGB").getpixel((0, 0)) == (255, 255, 255)
+            assert len(image.getcolors()) > 20
+
+
+def test_a_new_report_repeats_exactly_and_removes_only_its_own_old_figures(fake, tmp_path, monkeypatch):
+    def made(slots):
+        monkeypatch.setattr(output, "status", lambda out: slots)
+        paths = [report(tmp_path), *tmp_path.glob("figures/*.p*")]
+        return {path.name: path.read_bytes() for path in paths}
+
+    first = made(fake.slots("erm", ODD, [50]))
+    assert len(first) == 5
+    monkeypatch.setitem(matplotlib.rcParams, "font.family", "serif")
+    assert made(fake.slots("erm", ODD, [50])) == first
+    (tmp_path / "figures" / "cost-mine.png").write_bytes(b"mine")
+    empty = made(fake.slots("erm", ODD, ["skipped"]))
+    assert set(empty) == {"report.html", "cost-mine.png"}
+    assert empty["report.html"].count(b"not drawn") == 8
+    assert curves.ABLATION.encode() in empty["report.html"]
+
+
+def test_a_sweep_of_two_settings_is_one_figure_with_a_line_for_each_value_of_the_second(fake):
+    slots = fake.slots("erm", "spmotif-0.9", [40])
+    for alpha in (0.75, 0, 0.25):
+        for consistency in (True, False):
+            row = fake.row("dlg", alpha=alpha, consistency=consistency)
+            slots += fake.slots(row, "spmotif-0.9", [50 + 4 * alpha + 10 * consistency])
+    slots += fake.slots("dlg", "spmotif-0.9", [99])  # The plain row ran with alpha=0.5 and consistency=true.
+    (chart,) = curves.sweeps(boards(slots)[0])
+    assert legend(chart) == ["DLG consistency=true", "DLG consistency=false", "ERM"]
+    assert points(chart.figure.axes[0]) == [
+        [(0, 60), (0.25, 61), (0.5, 99), (0.75, 63)],
+        [(0, 50), (0.25, 51), (0.75, 53)],
+    ]
+
+
+@pytest.mark.parametrize("values", [(0, 0.01, 1, 100), ("a", "b", ODD), (False, True)])
+def test_values_that_suit_no_scale_are_evenly_spaced(fake, values):
+    slots = [slot for value in values for slot in fake.slots(fake.row("irm", x=value), "molhiv", [50])]
+    (chart,) = curves.sweeps(boards(slots)[0])
+    assert [x for x, _ in points(chart.figure.axes[0])[0]] == list(range(len(values)))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "ticks"),
+    [("lr", 0.002, ["0.001", "0.002"]), ("config.lr", 7, ["5", "7"]), ("widths", "[4,5]", ["[2,3]", "[4,5]"])],
+)
+def test_a_plain_row_joins_a_sweep_at_the_value_of_that_very_setting(fake, name, value, ticks):
+    (slot,) = fake.slots("Mine", "molhiv", [50])
+    record = replace(slot.record, recipe=replace(slot.record.recipe, settings={"lr": 5, "widths": [2, 3]}))
+    swept = fake.slots(fake.row("Mine", **{name: value}), "molhiv", [60])
+    (chart,) = curves.sweeps(boards([dataclasses.replace(slot, record=record), *swept])[0])
+    assert [tick.get_text() for tick in chart.figure.axes[0].get_xticklabels()] == ticks
+
+
+def test_rows_that_differ_only_in_budget_are_no_sweep(fake):
+    slots = fake.slots("erm", "molhiv", [50]) + fake.slots(fake.row("erm", epochs=2), "molhiv", [40])
+    assert curves.sweeps(boards(slots)[0])[0].figure is None
+
+
+def test_figures_plot_the_tables_numbers(fake):
+    slots = fake.slots("erm", "tpg-0.7-0.9", [30, 32], seconds=4) + fake.slots(
+        "erm", "tpg-0.8-0.6", [80, 82], seconds=2
+    )
+    (board,) = boards(slots)
+    (line,) = points(comparisons.bias(board).figure.axes[0])
+    assert line == [pytest.approx((-0.2, 81)), pytest.approx((0.2, 31))]
+    assert points(comparisons.cost(board).figure.axes[0]) == [[(3, 56)]]
+    assert curves.learning(board).figure.axes[0].lines[0].get_xydata().tolist() == [[1, 40], [2, 50], [3, 45]]
+
+    (board,) = boards(fake.slots("erm", "molhiv", [50, 51, 53]) + fake.slots("dlg", "molhiv", [60, 62, 61]))
+    (comparison,) = compare(board, board.columns).values()
+    _, bar, _ = comparisons.differences(board).figure.axes[0].lines
+    assert tuple(bar.get_xdata()) == comparison.difference.interval
+    drawn = [x for ((x, _),) in points(comparisons.against_published(board).figure.axes[0])]
+    assert drawn == pytest.approx([154 / 3, 76.20, 61, 79.80])
+
+
+def test_a_name_stays_text_in_a_figure(fake):
+    with house_style():
+        chart = comparisons.cost(boards(fake.slots(ODD, "molhiv", [50]))[0])
+        chart.figure.draw_without_rendering()  # Would raise if the dollar signs were read as a formula.
+    assert legend(chart) == [ODD]
+
+
+def test_subgraphs_mark_the_chosen_and_the_true_edges(fake):
+    def axes(example):
+        return subgraphs(boards(fake.slots("dir", "mine", [50], examples=[example]))[0])[0].figure.axes[0]
+
+    arcs = {"src": [0, 1, 1, 2], "dst": [1, 0, 2, 1], "scores": [0.0] * 4, "label": 0, "predicted": 0}
+    graph = Example(4, chosen=[False, True, False, False], rationale=[False, False, True, True], **arcs)
+    true, every, chosen = ([s.tolist() for s in lines.get_segments()] for lines in axes(graph).collections[:3])
+    assert (chosen, true) == ([every[0]], [every[1]])
+
+    soft = axes(replace(graph, chosen=[True] * 4, scores=[0.6, 0.6, 0.9, 0.7]))
+    low, high = soft.collections[2].get_colors()
+    assert high.sum() < low.sum() and "scores 0.60 to 0.90" in soft.get_title()
+
+    molecule = replace(graph, num_nodes=3, smiles="CCO", rationale=None)
+    red, green, blue = axes(molecule).images[0].get_array().T[:3]
+    marked = ((blue > green) & (green > red + 0.1)).any(axis=1).nonzero()[0]
+    assert marked.size > 100 and marked.max() < 0.6 * len(red)  # The first bond is drawn on the left.
+    assert not axes(replace(molecule, smiles="CCCCC")).images

@@ -1,0 +1,221 @@
+"""Shifts, given splits, and what the cache keeps."""
+
+import csv
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rdkit import Chem
+from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+from graphshift.benchmark.cli import main
+from graphshift.datasets import GraphshiftError, import_file, load
+from graphshift.datasets.importing.splitting import shifts
+
+
+def splits(result):
+    return result.dataset.train, result.dataset.val, result.dataset.test
+
+
+def sizes(result):
+    return [len(split) for split in splits(result)]
+
+
+def test_scaffolds_follow_ogbs_rule(bring, rows):
+    result = bring("smiles,label", [*rows, ("FC1CC1", 0), ("ClC1CC1", 1)], fractions=(0.72, 0.14, 0.14))
+    scaffolds = [list(dict.fromkeys(map(MurckoScaffoldSmiles, split.smiles))) for split in splits(result)]
+    # The largest group goes first, and then equal ones from the end of the file.
+    assert scaffolds[1:] == [["c1ccncc1"], ["c1ccccc1", "C1CCCCC1"]]
+    assert sizes(result) == [30, 4, 8]
+    assert len(result.dataset.train.envs.unique()) == 7 and result.dataset.featuriser == "ogb"
+
+
+def test_ogbs_rule_parts_molhivs_val_from_its_test_as_ogb_did(real_data):
+    folder = real_data / "ogbg_molhiv"
+    official = np.zeros(41_127, int)
+    for part, name in enumerate(("train", "valid", "test")):
+        official[pd.read_csv(folder / f"split/scaffold/{name}.csv.gz", header=None)[0]] = part
+    with (real_data / "MoleculeNet/HIV.csv").open(newline="") as file:
+        smiles = [row["smiles"] for row in csv.DictReader(file)]
+    # Val and test hold only one-molecule scaffolds, so their true scaffolds show the rule's order and its cut.
+    held_out = np.flatnonzero(official)[::10]
+    molecules = {row: mol for row in held_out if (mol := Chem.MolFromSmiles(smiles[row]))}
+    groups = shifts.number(MurckoScaffoldSmiles(mol=each, includeChirality=True) for each in molecules.values())
+    wanted = official[list(molecules)] - 1
+    assert shifts.largest_first(groups, np.bincount(wanted) / len(wanted)).tolist() == wanted.tolist()
+
+
+def test_size_trains_on_the_small(bring):
+    result = bring(
+        "smiles,label", [("C" * size + end, y) for size in range(10, 0, -1) for y, end in enumerate("NO")], shift="Size"
+    )
+    atoms = [sorted(set(np.diff(split.packed.node_ptr))) for split in splits(result)]
+    assert atoms == [list(range(2, 10)), [10], [11]]
+    assert result.dataset.train.envs.tolist() == (np.diff(result.dataset.train.packed.node_ptr) - 2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "val", "test"),
+    [
+        (["b", "a", "A ", "c", "c"], 0, 0),
+        ([2021, "2019.0", 2020, 2019, 999], 2, 0),
+        (["2020-03-01", "2020-01-09", "2020-01-09", "2020-11-02", "2019-12-31"], 0, 3),
+    ],
+)
+def test_a_column_keeps_its_groups_whole_and_in_order(bring, rows, values, val, test):
+    result = bring("smiles,label,Lab", [(*row, values[n // 8]) for n, row in enumerate(rows)], shift="column:lab")
+    if values[0] == "b":
+        assert sizes(result) == [16, 16, 8] and result.dataset.val.smiles[0] == rows[24][0]
+    else:
+        assert result.dataset.val.smiles == [smiles for smiles, _ in rows[8 * val : 8 * val + 8]]
+    assert result.dataset.test.smiles == [smiles for smiles, _ in rows[8 * test : 8 * test + 8]]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%y 9:30 AM", "%d-%b-%y", "%Y%m%d"])
+def test_the_latest_dates_test_however_a_spreadsheet_wrote_them(bring, rows, form):
+    days = [date(2021, 3, 1) - timedelta(47 * (n // 4)) for n in range(40)]
+    table = [(*row, f"{day:{form}}") for row, day in zip(rows, days, strict=True)]
+    result = bring("smiles,label,made", table, shift="column:made")
+    assert result.dataset.test.smiles + result.dataset.val.smiles == [smiles for smiles, _ in rows[:8]]
+    assert result.dataset.train.envs.tolist() == [9 - n // 4 for n in range(8, 40)]
+
+
+def test_a_remark_among_years_does_not_make_them_names(bring, rows):
+    table = [(*row, 2020 - n // 4) for n, row in enumerate(rows)] + [("CCO", 1, "None")] * 9 + [("CCN", 0, "soon")]
+    result = bring("smiles,label,year", table, shift="column:year")
+    assert result.dataset.test.smiles == [smiles for smiles, _ in rows[:4]]
+    assert list(result.left_out) == list(range(42, 52)) and "'soon'" in result.left_out[51]
+
+
+def test_random_is_seeded_and_stratified(bring, rows):
+    first, again, other = (bring("smiles,label", rows, shift="random", seed=seed) for seed in (0, 0, 1))
+    assert first.dataset.fingerprint == again.dataset.fingerprint != other.dataset.fingerprint
+    assert [split.labels.bincount().tolist() for split in splits(first)] == [[16, 16], [2, 2], [2, 2]]
+    assert first.dataset.train.envs is None
+
+
+@pytest.mark.parametrize("shift", ["scaffold", "size", "random", "column:lab"])
+def test_a_molecule_never_lands_in_two_splits(bring, rows, shift):
+    def respelled(smiles):
+        molecule = Chem.AddHs(Chem.MolFromSmiles(smiles))
+        molecule.GetAtomWithIdx(0).SetAtomMapNum(7)
+        return Chem.MolToSmiles(molecule, kekuleSmiles=True, rootedAtAtom=3)
+
+    rows = [(smiles, (label + n // 4) % 2) for n, (smiles, label) in enumerate(rows)]
+    twins = {respelled(smiles): smiles for smiles, _ in rows[::4]}
+    table = [(*row, n // 4) for n, row in enumerate(rows)] + [(twin, 1, (n + 5) % 10) for n, twin in enumerate(twins)]
+    result = bring("smiles,label,lab", table, shift=shift, fractions=(50, 25, 25))
+    held = [{twins.get(smiles, smiles) for smiles in split.smiles} for split in splits(result)]
+    assert sum(map(len, held)) == len(set.union(*held)) == 40
+    assert sum(sizes(result)) + len(result.left_out) == 50
+    assert bool(result.left_out) == (shift == "column:lab")
+    assert ("also in train" if result.left_out else "conflicting labels, such as lines 2, 42") in result.summary
+
+
+@given(st.lists(st.integers(0, 8), min_size=3).filter(lambda each: len(set(each)) > 2), st.integers(1, 97))
+def test_every_split_gets_whole_groups(keys, percent):
+    groups, share = shifts.number(keys), shifts.shares([percent, 99 - percent, 1])
+    for rule in (shifts.largest_first, shifts.in_order):
+        parts = rule(groups, share)
+        assert set(parts) == {0, 1, 2}
+        assert len(set(zip(groups, parts, strict=True))) == len(set(groups))
+
+
+@pytest.mark.parametrize(
+    ("heading", "words"),
+    [("split", "train val test"), ("Set", "Training Validation TEST"), ("x", "train dev test"), ("SPLIT", "0 1 2")],
+)
+def test_a_given_split_is_respected(bring, rows, heading, words):
+    marks = [words.split()[part] for part in [2] * 10 + [1] * 6 + [0] * 24]
+    table = [(*row, mark) for row, mark in zip(rows, marks, strict=True)] + [("CCO", 1, "")]
+    for shift in (None, "scaffold"):
+        result = bring(f"smiles,label,{heading}", table, shift=shift)
+        assert sizes(result) == [24, 6, 10] and list(result.left_out) == [42]
+        assert result.dataset.test.smiles == [smiles for smiles, _ in rows[:10]]
+        assert (result.dataset.train.envs is None) == (shift is None)
+    assert sizes(bring(f"smiles,label,{heading}", table[:-1], split="none")) == [32, 4, 4]
+
+
+def test_a_given_split_without_val_and_with_a_leak(bring, rows):
+    table = [(*row, "test" if n < 4 else "train") for n, row in enumerate(rows)] + [(*rows[9], "test")]
+    result = bring("smiles,label,split", table)
+    assert sizes(result) == [32, 4, 5]
+    assert "No row is marked val" in result.summary and "flatter scores: line 42" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("extra", "options", "cause"),
+    [
+        (lambda n: n % 5, {"split": "extra"}, "must mark rows as train and test"),
+        (lambda n: n % 2, {"shift": "column:extra"}, "only 2 group"),
+        (lambda n: n, {"shift": "column:extra", "fractions": (95, 2.5, 2.5)}, "leaves val with one class.*--shift"),
+        (lambda n: "test" if n == 1 else "val" if n < 8 else "train", {}, "leaves test with one class.*Mend"),
+        (lambda n: f"{1 + n % 5}/{1 + n % 3}/2020", {"shift": "column:extra"}, "two ways.*YYYY-MM-DD"),
+        (lambda n: n, {"shift": None}, "choose a shift"),
+        (lambda n: n, {"shift": "scafold"}, "Did you mean 'scaffold'"),
+        (lambda n: n, {"shift": "column:extre"}, "Did you mean 'extra'"),
+        (lambda n: n, {"fractions": (80, 10, 5)}, "add up to"),
+        (lambda n: n, {"threshold": float("nan")}, "finite"),
+        (lambda n: n, {"label": "smiles"}, "column of molecules"),
+    ],
+)
+def test_refusals(bring, rows, extra, options, cause):
+    with pytest.raises(GraphshiftError, match=cause):
+        bring("smiles,label,extra", [(*row, extra(n)) for n, row in enumerate(rows)], **options)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["../up", "/abs", "a/b", "a\\b", "..", ".hidden", "", "=1+1", "a\n", "x" * 65, "TPG", "molhiv", "SP-Motif", "Mine"],
+)
+def test_names_that_are_refused(bring, rows, tmp_path, name):
+    (tmp_path / "cache/imported/mine").mkdir(parents=True)
+    with pytest.raises(GraphshiftError, match="name"):
+        bring("smiles,label", rows, name=name)
+    assert {path.name for path in tmp_path.rglob("*")} == {"table.csv", "cache", "imported", "mine"}
+
+
+def test_importing_again_loses_nothing_unasked(bring, rows, tmp_path):
+    first = bring("smiles,label", rows, replace=False).dataset.fingerprint
+    assert bring("SMILES,Label", rows, replace=False).dataset.fingerprint == first
+    with pytest.raises(GraphshiftError, match="--replace"):
+        bring("smiles,label", rows, shift="random", replace=False)
+    with pytest.raises(GraphshiftError, match="one class"):
+        bring("smiles,label", [(smiles, 1) for smiles, _ in rows])
+    assert load("MINE", cache=tmp_path / "cache").fingerprint == first
+    second = bring("smiles,label", rows, shift="random").dataset.fingerprint
+    assert load("mine", cache=tmp_path / "cache").fingerprint == second != first
+
+
+def test_a_renamed_folder_is_a_renamed_dataset(bring, rows, tmp_path):
+    first = bring("smiles,label", rows).dataset
+    (tmp_path / "cache/imported/mine").rename(tmp_path / "cache/imported/ours")
+    renamed = load("ours", cache=tmp_path / "cache")
+    assert (renamed.name, renamed.fingerprint) == ("ours", first.fingerprint)
+
+
+def test_the_command_and_the_function_both_tell_of_rows_left_out(rows, tmp_path, capsys):
+    path = tmp_path / "table.csv"
+    path.write_text("smiles,Hit\nC1,1\n" + "".join(f"{smiles},{label}\n" for smiles, label in rows))
+    words = ["data", "import", str(path), "--name", "mine", "--label", "hit", "--cache", str(tmp_path)]
+    assert main([*words, "--shift", "scaffold"]) == 0
+    assert "1 x bad SMILES: line 2" in capsys.readouterr().out
+    assert "line 2: bad SMILES: not SMILES syntax" in (tmp_path / "imported/mine/import.txt").read_text()
+    assert main([*words, "--shift", "random"]) == 1
+    assert "--replace" in capsys.readouterr().err
+    with pytest.warns(UserWarning, match="left out: line 2"):
+        import_file(path, name="other", label="hit", shift="random", cache=tmp_path)
+    with pytest.raises(GraphshiftError, match="No such file"):
+        import_file(tmp_path / "absent.csv", name="other", cache=tmp_path)
+
+
+def test_a_dataset_imported_in_format_1_opens():
+    dataset = load("tiny", cache=Path(__file__).parent / "format1")
+    assert (dataset.class_names, dataset.provenance, dataset.featuriser) == (("no", "yes"), "imported", "ogb")
+    assert (dataset.test.smiles, dataset.test.labels.tolist()) == (["CCCN", "CCCO"], [0, 1])
+    graph, _ = dataset.test[1]
+    assert graph.ndata["feat"][:, 0].tolist() == [5, 5, 5, 7] and graph.edata["feat"].shape == (6, 3)
