@@ -1,4 +1,3 @@
-PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
@@ -7,8 +6,7 @@ BIN = $(VENV)/bin
 setup: $(VENV)/.installed
 
 $(VENV)/.installed: setup.cfg constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info[:2] in [(3, 11), (3, 12)] or sys.exit("graphshift needs Python 3.11 or 3.12, since DGL has no usable wheel for any other; this is %d.%d. Try: make PYTHON=python3.12" % sys.version_info[:2])'
-	$(PYTHON) -m venv $(VENV)
+	scripts/make-venv.sh $(VENV) $(PYTHON)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -75,8 +75,8 @@ def spread(scores: list[float]) -> float | None:
 class Board:
     """The rows, columns and cells of one protocol. `status` has made a dataset's done runs share a fingerprint."""
 
-    def __init__(self, protocol: str, slots: Iterable[Slot]) -> None:
-        self.protocol = protocol
+    def __init__(self, protocol: str, slots: Iterable[Slot], notes: Sequence[str] = ()) -> None:
+        self.protocol, self.notes = protocol, notes
         self._slots: dict[tuple[Row, str], list[Slot]] = defaultdict(list)
         for slot in sorted(slots, key=lambda slot: slot.seed):
             self._slots[slot.row, slot.dataset].append(slot)
@@ -152,12 +152,12 @@ class Board:
         return {row: name if uses[name] == 1 else f"{name} ({row.method})" for row, name in names.items()}
 
 
-def boards(slots: Iterable[Slot]) -> list[Board]:
+def boards(slots: Iterable[Slot], notes: Sequence[str] = ()) -> list[Board]:
     """A board for each protocol, since their scores are never mixed."""
     by_protocol = defaultdict(list)
     for slot in slots:
         by_protocol[slot.row.protocol].append(slot)
-    return [Board(protocol, by_protocol[protocol]) for protocol in sorted(by_protocol)]
+    return [Board(protocol, by_protocol[protocol], notes) for protocol in sorted(by_protocol)]
 
 
 def _causes(unfinished: list[Slot]) -> list[str]:

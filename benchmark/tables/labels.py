@@ -9,11 +9,6 @@ from .board import Board, Column
 from .layout import Heading
 
 METRICS = {"accuracy": "accuracy", "roc_auc": "ROC-AUC"}
-_ABOUT = {
-    "dlg": "DLG's defaults had an extra budget: about 2 core-hours of comparisons on validation.",
-    "dlg-plus": "DLG+ is graphshift's own extension of DLG, and is not in the paper. "
-    "Its defaults had about 1 core-hour of comparisons on validation, beyond DLG's.",
-}
 
 
 def metric_name(board: Board, column: Column) -> str:
@@ -72,8 +67,9 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
     found += dict.fromkeys(
         FAMILY_OF[name].caveat for column in columns for name in column.datasets if name in FAMILY_OF
     )
-    found += [remark for method, remark in _ABOUT.items() if any(row.method == method for row in rows)]
-    return [remark for remark in found if remark]
+    if any(row.method == "dlg-plus" for row in rows):
+        found.append("DLG+ is graphshift's own extension of DLG, and is not in the paper.")
+    return [remark for remark in (*found, *board.notes) if remark]
 
 
 def conditions(board: Board) -> str:

@@ -48,7 +48,9 @@ def table(out: str | Path) -> str:
 
 
 def read_boards(out: Path) -> list[Board]:
-    return boards(status(out))
+    """Each line of the folder's notes.txt, if it has one, stands under every table."""
+    text = (out / "notes.txt").read_text("utf-8-sig", "replace") if (out / "notes.txt").is_file() else ""
+    return boards(status(out), [line.strip() for line in text.splitlines()])
 
 
 def all_tables(board: Board) -> dict[str, Table]:

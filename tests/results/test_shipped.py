@@ -32,6 +32,8 @@ def score_rows(path):
 def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     for part in {"records", "plans", "trials"} & {path.name for path in folder.iterdir()}:
         shutil.copytree(folder / part, tmp_path / part)
+    for notes in folder.glob("notes.txt"):
+        shutil.copy(notes, tmp_path)
     table(tmp_path)
     assert tables(tmp_path) == tables(folder)
 

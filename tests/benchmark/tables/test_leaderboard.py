@@ -3,6 +3,7 @@ import statistics
 
 import pytest
 
+from graphshift.benchmark import table
 from graphshift.benchmark.storage.records import Rationale
 from graphshift.benchmark.storage.states import status
 from graphshift.benchmark.tables.board import boards
@@ -182,7 +183,9 @@ def test_only_the_extension_is_labelled_as_one(fake, method):
     assert any("not in the paper" in remark for remark in remarks) == (method == "dlg-plus")
 
 
-@pytest.mark.parametrize("method", ["erm", "dlg", "dlg-plus"])
-def test_an_extra_budget_is_stated_for_the_rows_that_had_one(fake, method):
-    remarks = tables(fake.slots(fake.row(method), "molhiv", [70]))["table1"].remarks
-    assert any("core-hour" in remark for remark in remarks) == (method != "erm")
+def test_a_folders_own_notes_stand_under_its_tables_and_under_no_others(fake, tmp_path):
+    out = fake.store(tmp_path, fake.slots("dlg", "molhiv", [70]))
+    assert "core-hour" not in table(out)
+    (out / "notes.txt").write_text("Tuned for 2 core-hours.\r\n\r\n<b>Second</b> ", encoding="utf-8-sig")
+    table(out)
+    assert (out / "table1.md").read_text().endswith("- Tuned for 2 core-hours.\n- &lt;b&gt;Second&lt;/b&gt;\n")

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from graphshift.benchmark import cli
-from graphshift.benchmark.escaping import csv_text, latex_text, markdown_text, plain_text
+from graphshift.benchmark.escaping import csv_text, latex_text, markdown_text
 from graphshift.benchmark.tables import output, table
+from graphshift.benchmark.text import printable_line
 from graphshift.datasets.errors import GraphshiftError
 from graphshift.methods.catalog import PAPER_METHODS
 
@@ -153,7 +154,7 @@ def test_csv_leaves_numbers_and_ordinary_text(text):
 def test_markdown_shows_any_name_as_typed(text):
     rendered = MARKDOWN.render(f"| h |\n| - |\n| {markdown_text(text)} |")
     (cell,) = re.findall("<td>(.*)</td>", rendered)
-    assert "<" not in cell and html.unescape(cell) == plain_text(text).strip()
+    assert "<" not in cell and html.unescape(cell) == printable_line(text).strip()
 
 
 @given(st.text())
