@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ..datasets.cache.locations import Locations, expanded
 from ..methods.catalog import PAPER_METHODS
-from .planning.cells import plan
+from .planning.cells import plan_cells
 from .planning.request import Request, Resources, parse_duration, parse_shard, words
 from .protocols.loader import load_protocol
 from .storage import atomic, files, paths
@@ -94,7 +94,7 @@ def run(
     for name in () if ray else devices:
         check_device(name)
 
-    cells, display = plan(request, progress), ProgressDisplay(progress)
+    cells, display = plan_cells(request, progress), ProgressDisplay(progress)
     unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
     backlog = Backlog(cells, out, part, save_models)
     portable = partial(_without_paths, out=out, locations=locations)
@@ -111,6 +111,10 @@ def run(
     files.write_plan(out, stored)
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")
+    if workers == 0 and any(pending.cell.specs[0].ref.sources for pending in backlog.waiting):
+        # A process that can't be replaced may keep a plug-in's changes, such as a patched function.
+        backlog.waiting.sort(key=lambda pending: bool(pending.cell.specs[0].ref.sources))
+        display.say("With --workers 0, plug-ins share this process and may affect each other. They run last.")
     display.begin(backlog.total, len(backlog.waiting))
     scheduler = Scheduler(backlog, resources, display, portable)
     if backlog.waiting:

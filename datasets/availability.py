@@ -44,7 +44,7 @@ class Availability:
         return replace(self, files=files, folder=locations.built / self.name / f"{_prefix(self.spec)}{digest}")
 
 
-def survey(name: str, locations: Locations) -> list[Availability]:
+def availability_of(name: str, locations: Locations) -> list[Availability]:
     """A built-in dataset's sources, the most official first."""
     specs = sources_of(name)
     options = [_look(Availability(name, spec), specs, locations) for spec in specs]

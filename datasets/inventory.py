@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .availability import Availability, preferred, survey
+from .availability import Availability, availability_of, preferred
 from .cache.locations import Locations
 from .cache.manifest import DamagedDataset, verify
 from .catalog import FAMILY_OF
@@ -30,7 +30,7 @@ def inventory(data: str | Path | None = None, cache: str | Path | None = None) -
     locations = Locations.resolve(data, cache)
     entries: list[InventoryItem] = []
     for name in FAMILY_OF:
-        options = preferred(survey(name, locations), ())
+        options = preferred(availability_of(name, locations), ())
         entries += map(_entry, [option for option in options if option.present] or options[:1])
     return entries + [_stored(name, locations.imported / name, "imported", "") for name in imported_names(cache)]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .availability import Availability, preferred, survey
+from .availability import Availability, availability_of, preferred
 from .cache.locations import Locations
 from .cache.locks import locked
 from .cache.manifest import DamagedDataset, Manifest, verify
@@ -77,7 +77,7 @@ def _imported(folder: Path) -> tuple[Path, Manifest]:
 
 
 def _built_in(name: str, locations: Locations, sources: Sequence[str], progress: bool) -> tuple[Path, Manifest]:
-    options = survey(name, locations)
+    options = availability_of(name, locations)
     wanted = preferred(options, sources)
     problems = []
     for at, option in enumerate(wanted):
@@ -99,7 +99,7 @@ def _built_in(name: str, locations: Locations, sources: Sequence[str], progress:
 
 
 class _Unavailable(GraphshiftError):
-    """This source is unavailable, though another may be. Files that are available but unreadable are a plain error."""
+    """This source is unavailable, but another may work. Files that are available but unreadable are a plain error."""
 
 
 def _reach(option: Availability, locations: Locations, progress: bool) -> tuple[Availability, Manifest | None]:

@@ -12,8 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphshift.benchmark.protocols.schema import Schedule
-from graphshift.benchmark.training.scoring import score
-from graphshift.benchmark.training.trainer import SCORING_BATCH
+from graphshift.benchmark.training.scoring import SCORING_BATCH, score
 from graphshift.datasets import Dataset
 from graphshift.methods import Task
 from graphshift.methods.common.contrast import contrastive_loss, same_pairs

@@ -30,7 +30,7 @@ def test_an_installed_python_is_found_behind_a_newer_one(make_venv, suitable):
 
 def test_without_one_uv_gets_it(make_venv):
     done = make_venv({"first/python3": TOO_NEW, "second/uv": SUITABLE})
-    assert done.stdout == "second/uv venv --seed --allow-existing --python 3.11 env\n"
+    assert done.stdout == "second/uv venv --seed --clear --python 3.11 env\n"
 
 
 def test_without_uv_it_is_installed_first(make_venv):
@@ -45,3 +45,8 @@ def test_without_uv_it_is_installed_first(make_venv):
 def test_a_chosen_python_that_is_too_new_is_refused(make_venv):
     done = make_venv({"first/python3": TOO_NEW, "second/python3.11": SUITABLE}, "python3")
     assert (done.returncode, done.stdout) == (1, "") and "not a Python 3.11 or 3.12" in done.stderr
+
+
+def test_an_environment_on_another_python_is_made_anew(make_venv):
+    programs = {"env/pyvenv.cfg": "", "env/bin/python": TOO_NEW, "second/python3.11": SUITABLE}
+    assert make_venv(programs).stdout == "second/python3.11 -m venv --clear env\n"

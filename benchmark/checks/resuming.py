@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ...datasets import Batch
 from ...methods import Method
 from ..training import checkpoints
-from ..training.trainer import Stopped, Storage, Watcher
+from ..training.trainer import Checkpointing, Stopped, Watcher
 from .edits import values_of
 from .findings import Finding
 from .samples import Sample
@@ -64,7 +64,9 @@ def _finished(
 ) -> tuple[TrainedMethod, dict[str, Any]]:
     """The method, and its last checkpoint's curves and weights. The selected weights may be from before any stop."""
     with TemporaryDirectory() as folder:
-        storage = Storage(Path(folder, "checkpoint.safetensors"), Path(folder, "fits"), seconds=0, sharing="check")
+        storage = Checkpointing(
+            Path(folder, "checkpoint.safetensors"), Path(folder, "fits"), seconds=0, sharing="check"
+        )
         while True:
             with suppress(Stopped):
                 subject = trained(cls, config, sample, len(_EPOCHS), storage=storage, watcher=watcher())

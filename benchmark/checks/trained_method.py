@@ -13,7 +13,7 @@ from ...methods import Method, Prediction
 from ..protocols.schema import Schedule
 from ..training.isolation import preserved
 from ..training.seeding import Stage, reseed
-from ..training.trainer import Storage, Watcher, train
+from ..training.trainer import Checkpointing, Watcher, train
 from .samples import Sample
 
 BATCH = 16
@@ -62,7 +62,7 @@ def trained(
     sample: Sample,
     epochs: int,
     lr: float = 5e-3,
-    storage: Storage | None = None,
+    storage: Checkpointing | None = None,
     watcher: Watcher | None = None,
 ) -> TrainedMethod:
     """`cls` comes from `edits.watched`. As in `run`, a training has its own data and leaves the process as it was."""

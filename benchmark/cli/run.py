@@ -14,7 +14,7 @@ from ..text import printable_lines
 from ..workers.process_group import suspend
 from .options import add_locations, add_out
 
-_GO_ON = "Run the same command again to resume."
+_RESUME = "Run the same command again to resume."
 
 
 class _Terminated(KeyboardInterrupt):
@@ -82,7 +82,7 @@ def execute(args: Namespace) -> int:
             options["max_time"] = limit and max(0.001, limit - (time.monotonic() - started))
             outcome = run(**options, settings=settings)
     except KeyboardInterrupt as stop:
-        print(f"Stopped. Finished runs and checkpoints are kept. {_GO_ON}", file=sys.stderr)
+        print(f"Stopped. Finished runs and checkpoints are kept. {_RESUME}", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
 
     print(outcome.text, flush=True)
@@ -93,9 +93,8 @@ def execute(args: Namespace) -> int:
     if args.dry_run and outcome.unavailable:
         notes += ["A dry run downloads nothing, and its count leaves these datasets out."]
     if not args.dry_run:
-        notes += [f"Stopped for --max-time, with {outcome.remaining} still to train. {_GO_ON}"] * bool(
-            outcome.remaining
-        )
+        if outcome.remaining:
+            notes += [f"Stopped for --max-time, with {outcome.remaining} still to train. {_RESUME}"]
         notes += [f"Records and tables are in {outcome.out}."]
     if notes:
         print("", *map(printable_lines, notes), sep="\n", file=sys.stderr)

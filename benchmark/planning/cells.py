@@ -56,7 +56,7 @@ class PlannedCell:
         return self.expected.candidates() or [self.expected.recipe]
 
 
-def plan(request: Request, progress: bool) -> list[PlannedCell]:
+def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     """Every cell, by dataset and then by row. A dataset that is unavailable gives cells with a reason and no recipe."""
     rows = _rows(request)
     cache, entries = request.locations.cache, request.datasets or request.protocol.datasets

@@ -57,7 +57,7 @@ def to_setup(table: dict[str, Any]) -> Setup:
 def _check_keys(table: Any, kind: Any) -> None:
     """msgspec would ignore a dataclass's unknown keys."""
     if isinstance(table, dict) and (is_dataclass(kind) or kind in (Setup, Schedule)):
-        hints = get_type_hints(kind)
+        hints = {name: hint for name, hint in get_type_hints(kind).items() if name != "cap"}
         check_names(f"key of the {kind.__name__.lower()}", table, hints)
         for key, value in table.items():
             _check_keys(value, hints[key])

@@ -15,6 +15,9 @@ class Consistency:
 
     def change(self, row: Row, recipe: Recipe) -> str | None:
         """Why this recipe is outdated, if it is."""
+        least, epochs = row.settings.get("min_epochs"), recipe.schedule.get("epochs", 0)
+        if isinstance(least, int) and least > epochs and epochs != row.budget.get("epochs"):
+            return f"it trained for at most {epochs} epochs, not the {least} in its label"
         changed = (key[0] for key, value in self._shared(row, recipe) if self.current[key] != value)
         return next((f"the {what} has changed" for what in changed), None)
 
@@ -27,5 +30,8 @@ class Consistency:
         yield ("architecture", column), recipe.architecture
         # Rows may differ in a value of the schedule only where their labels do.
         for name in self.schedule_names - {"cap", *(TUNED if "trials" in row.budget else ())}:
-            said = label.get(name), label.get("min_epochs") if name == "epochs" else None
-            yield ("schedule", column, name, said), recipe.schedule.get(name)
+            value = recipe.schedule.get(name)
+            said = (label.get(name), label.get("min_epochs")) if name == "epochs" else (label.get(name),)
+            yield ("schedule", column, name, *said), value
+            if name == "epochs" and value not in said:  # The label gives only bounds, and the protocol decided.
+                yield ("schedule", column, name, None, None), value

@@ -57,7 +57,7 @@ def read(path: Path, kind: type[Stored], quiet: bool = False) -> Stored | None:
         check_format(content, FORMAT, f"{path} is a {noun}")
         stored = msgspec.json.decode(content, type=kind)
         if isinstance(stored, Record):
-            _check_scores(stored, trial=path.parent.parent.name == paths.TRIALS)
+            _check_record(stored, trial=path.parent.parent.name == paths.TRIALS)
             own = stored.recipe.run_id(stored.seed)
         else:
             own = digest(msgspec.json.decode(content)["expected"])
@@ -73,15 +73,17 @@ def read(path: Path, kind: type[Stored], quiet: bool = False) -> Stored | None:
         return None
 
 
-def _check_scores(record: Record, trial: bool) -> None:
+def _check_record(record: Record, trial: bool) -> None:
     if record.status == "done" and (record.val is None or (record.test is None and not trial)):
         raise ValueError("it has no score")
     curve, rationale = record.curves.get("val"), astuple(record.rationale) if record.rationale else ()
     for score in (record.val or 0, record.test or 0, *rationale, *((min(curve), max(curve)) if curve else ())):
         if not 0 <= round(score, 6) <= 100:
             raise ValueError(f"it has a score of {score:g}%")
-    if record.seconds < 0 or not 0 <= record.best_epoch <= record.epochs:
+    if record.seconds < 0 or not (record.status == "done") <= record.best_epoch <= record.epochs:
         raise ValueError("its time or its epochs are impossible")
+    if (record.row.method, record.row.protocol) != (record.recipe.method, record.recipe.protocol):
+        raise ValueError("its row doesn't match its settings")
 
 
 def read_records(out: Path, trials: bool = False, quiet: bool = False) -> dict[str, Record]:

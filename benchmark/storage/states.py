@@ -56,7 +56,8 @@ def _without_collection() -> Iterator[None]:
 
 def status(out: str | Path) -> list[Slot]:
     """Every run that the results folder `out` expects or holds, with its state. Tuning trials are left out."""
-    if slots := _slots(expanded(out)):
+    out = expanded(out)
+    if slots := _slots(out, *_read_all(out)):
         return sorted(_with_one_title_per_row(slots), key=_order)
     raise GraphshiftError(
         f"There are no runs in {out}. Start some with `graphshift run`, or name another --protocol or --out."
@@ -65,17 +66,20 @@ def status(out: str | Path) -> list[Slot]:
 
 def outdated_by(out: Path, plan: Plan) -> list[Slot]:
     """The finished runs that would no longer count if this plan were stored, each with the reason."""
-    done = {(cell_key(slot.row, slot.dataset), slot.seed) for slot in _slots(out, quiet=True) if slot.state == "done"}
-    after = _slots(out, plan, quiet=True) if done else []
-    return [
-        slot for slot in after if slot.state == "outdated" and (cell_key(slot.row, slot.dataset), slot.seed) in done
-    ]
+    records, trials, plans = _read_all(out, quiet=True)
+    before, after = (_slots(out, records, trials, each) for each in (plans, [*plans, plan]))
+    done = {(cell_key(slot.row, slot.dataset), slot.seed) for slot in before if slot.state == "done"}
+    return [s for s in after if s.state == "outdated" and (cell_key(s.row, s.dataset), s.seed) in done]
 
 
 @_without_collection()
-def _slots(out: Path, *new: Plan, quiet: bool = False) -> list[Slot]:
-    records, trials, running = read_records(out, quiet=quiet), read_records(out, True, quiet), _running(out)
-    plans = [*(plan for path in json_files(out / paths.PLANS) if (plan := read(path, Plan, quiet))), *new]
+def _read_all(out: Path, quiet: bool = False) -> tuple[dict[str, Record], dict[str, Record], list[Plan]]:
+    plans = [plan for path in json_files(out / paths.PLANS) if (plan := read(path, Plan, quiet))]
+    return read_records(out, quiet=quiet), read_records(out, True, quiet), plans
+
+
+@_without_collection()
+def _slots(out: Path, records: dict[str, Record], trials: dict[str, Record], plans: list[Plan]) -> list[Slot]:
     # Later entries decide. Records come first, so that they count only where no plan speaks.
     entries = [
         Expected(record.row, record.recipe.data.name, [record.seed], record.recipe)
@@ -86,7 +90,7 @@ def _slots(out: Path, *new: Plan, quiet: bool = False) -> list[Slot]:
     for entry in entries:
         cells[cell_key(entry.row, entry.dataset)].append(entry)
     damaged = {path.name[:-5].rpartition("-")[2] for path in json_files(out / paths.RECORDS)} - records.keys()
-    view = _View(records, trials, running, damaged, Consistency(entries))
+    view = _View(records, trials, _running(out), damaged, Consistency(entries))
     return [slot for history in cells.values() for slot in view.slots(history)]
 
 

@@ -22,7 +22,12 @@ def near_chance(record: Record) -> bool:
     chance = record.chance or _even_chance(record)
     if chance is None:
         return False
-    losses = next((record.curves[name] for name in _CROSS_ENTROPY if record.curves.get(name)), [0.0])
+    terms = [name for name in record.curves if name.startswith("loss/")]
+    names = terms if len(terms) == 1 else _CROSS_ENTROPY
+    losses = next((record.curves[name] for name in names if record.curves.get(name)), [0.0])
+    # A lone term of another name may not be a cross-entropy, so only a value close to chance counts.
+    if len(terms) == 1 and terms[0] not in _CROSS_ENTROPY and losses[-1] > chance.loss / _LOSS_SHARE:
+        losses = [0.0]
     return losses[-1] >= _LOSS_SHARE * chance.loss or (record.val or 0.0) <= chance.val + _VAL_POINTS
 
 
@@ -35,7 +40,7 @@ def _even_chance(record: Record) -> Chance | None:
 
 _KINDS: dict[str, Callable[[Record], bool]] = {
     "Training ended near chance in {}.": near_chance,
-    "Not a fair score: in {}, a graph's prediction depends on the other graphs in its batch.": lambda record: (
-        record.batch_dependent
+    "Not a fair score: in {}, a prediction depends on the other graphs in its batch, or is random.": (
+        lambda record: record.batch_dependent
     ),
 }

@@ -33,7 +33,8 @@ def depends_on_batch(method: Method, split: Split, device: torch.device, logits:
     """Whether some of the graphs that gave these logits give others in new, smaller batches."""
     positions = np.unique(np.linspace(0, len(split) - 1, 32).astype(np.int64))
     again = predictions(method, split.resample(positions), device, batch_size=4).logits
-    changed = ~torch.isclose(again, logits[positions], rtol=0, atol=1e-3 * float(logits[positions].abs().mean()))
+    first, again = (each.double() - each.double().mean(1, keepdim=True) for each in (logits[positions], again))
+    changed = ~torch.isclose(again, first, rtol=0, atol=1e-3 * float(first.abs().mean()) + 1e-6)
     # In a few graphs, rounding may tip a tie between two arcs' scores.
     return float(changed.any(1).double().mean()) > 0.25
 

@@ -52,7 +52,7 @@ class Watcher:
 
 
 @dataclass(frozen=True)
-class Storage:
+class Checkpointing:
     """Where a training keeps its checkpoints."""
 
     checkpoint: Path
@@ -61,7 +61,7 @@ class Storage:
     seconds: float
     sharing: str
     """Runs share assistants only if this is equal. A plug-in may have changed its data, so each run has its own."""
-    lend: bool = False
+    reusable: bool = False
     """Whether to leave the result for any `fit` that asks for the same method."""
 
 
@@ -88,7 +88,7 @@ def train(
     metric: Metric,
     seed: int,
     device: str | torch.device = "cpu",
-    storage: Storage | None = None,
+    storage: Checkpointing | None = None,
     watcher: Watcher | None = None,
 ) -> Trained[M]:
     """Train a method, and select its weights on `val`."""
@@ -111,7 +111,7 @@ class _Run:
     metric: Metric
     seed: int
     device: torch.device
-    storage: Storage | None
+    storage: Checkpointing | None
     watcher: Watcher
 
     def fit_path(self, cls: type[Method], config: Any, schedule: Schedule) -> Path | None:
@@ -167,7 +167,7 @@ class _Training:
             raise
         if self.assistant:
             self.save(unsaved, self.path)
-        elif run.storage and run.storage.lend:
+        elif run.storage and run.storage.reusable:
             last = Checkpoint(history, copied(method.state_dict()), best, copied(optimiser.state_dict()))
             self.save(last, run.fit_path(cls, config, schedule))
         if keep == "best":

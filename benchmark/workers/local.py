@@ -13,9 +13,9 @@ from functools import partial
 from itertools import cycle, islice
 
 from ..planning.request import Resources
-from .executor import Executor
 from .memory import memory_limit
 from .messages import Emit, Event, Gone, Job, Starter, Stop, decode, encode
+from .one_run import Executor
 from .process_group import ProcessGroup
 
 WORKER_BYTES = 1.5e9

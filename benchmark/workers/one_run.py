@@ -1,7 +1,9 @@
-"""One run: train, then score the test split once."""
+"""What every worker does with a job: train, score the test split once, and report."""
 
 import errno
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,51 @@ from ..inference.model_file import save_model
 from ..plugins.registry import describe_error
 from ..storage import atomic
 from ..training.data import prepared
-from ..training.devices import environment
+from ..training.devices import environment, set_up
 from ..training.isolation import preserved
 from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
 from ..training.seeding import Stage, reseed
-from ..training.trainer import Storage, Watcher, train
-from .messages import Job
+from ..training.trainer import Checkpointing, Stopped, Watcher, train
+from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Saved
+
+
+@dataclass
+class Executor(Watcher):
+    """Takes jobs one at a time, and tells `emit` what comes of them."""
+
+    device: str
+    threads: int
+    emit: Callable[[Event], None]
+    should_stop: Callable[[], bool]
+    out: str = ""
+
+    def start(self) -> None:
+        try:
+            set_up(self.device, self.threads)
+            self.emit(Ready())
+        except GraphshiftError as error:
+            self.emit(Fatal(str(error)))
+
+    def take(self, job: Job) -> None:
+        self.out = job.out
+        try:
+            self.emit(Finished(execute(job, self.device, self.threads, self)))
+        except Stopped:
+            self.emit(Gone("it was told to stop"))
+        except GraphshiftError as error:
+            self.emit(Fatal(str(error)))
+
+    def stopping(self) -> bool:
+        return self.should_stop()
+
+    def epoch_ended(self, epoch: int, assistant: bool) -> None:
+        self.emit(EpochEnded(epoch, assistant))
+
+    def saved(self, path: Path) -> None:
+        self.emit(Saved(path.relative_to(self.out).as_posix()))
+
+    def warn(self, message: str) -> None:
+        self.emit(Notice(message))
 
 
 def execute(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any]:
@@ -47,8 +88,8 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     data, task = prepared(store.read(job.dataset), spec.architecture, spec.schedule.subset)
     if data.fingerprint != spec.data.fingerprint:
         raise GraphshiftError(f"{data.name} was replaced while the grid was running.")
-    sharing, lend = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
-    storage = Storage(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, lend)
+    sharing, reusable = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
+    storage = Checkpointing(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, reusable)
     method, splits = (spec.ref.load(), spec.config()), (data.train, data.val)
     trained = train(*method, task, *splits, spec.schedule, data.metric, job.seed, device, storage, watcher)
     names = ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch", "chance")

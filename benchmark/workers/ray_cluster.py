@@ -24,9 +24,9 @@ from ...datasets.cache.manifest import MANIFEST, DamagedDataset, checksum, verif
 from ...datasets.errors import GraphshiftError
 from ..planning.request import Resources
 from ..storage import atomic
-from .executor import Executor
 from .local import thread_limits
 from .messages import Emit, Event, Fatal, Gone, Job, Saved, Starter, Stop, decode, encode
+from .one_run import Executor
 
 try:
     import ray
@@ -48,7 +48,9 @@ def connect(resources: Resources) -> Iterator[list[Starter]]:
     try:
         count, options = capacity(resources, [node["Resources"] for node in ray.nodes() if node["Alive"]])
         actor = ray.remote(Node).options(**options)
-        yield [partial(RayWorker, partial(actor.remote, resources.devices[0], resources.threads), _Parcels())] * count
+        yield [
+            partial(RayWorker, partial(actor.remote, resources.devices[0], resources.threads), _StoredDatasets())
+        ] * count
     finally:
         if own:
             ray.shutdown()
@@ -146,7 +148,7 @@ class Node:
             self._emit(Gone(f"{type(error).__name__}: {error}"))
 
 
-class _Parcels:
+class _StoredDatasets:
     """Datasets in Ray's object store, each put there once, when a node first lacks it."""
 
     def __init__(self) -> None:
@@ -164,8 +166,8 @@ class _Parcels:
 class RayWorker:
     """The driver's end of an actor. A thread of its own does the talking, so that a lost node holds nothing else up."""
 
-    def __init__(self, make_actor: Any, parcels: _Parcels, emit: Emit) -> None:
-        self.actor, self.parcels, self.emit = make_actor(), parcels, emit
+    def __init__(self, make_actor: Any, datasets: _StoredDatasets, emit: Emit) -> None:
+        self.actor, self.datasets, self.emit = make_actor(), datasets, emit
         self.outbox: SimpleQueue[Job | Stop] = SimpleQueue()
         self.closed = threading.Event()
         self.present: set[str] = set()
@@ -204,7 +206,7 @@ class RayWorker:
         out, dataset = Path(job.out), Path(job.dataset)
         name = checksum(dataset / MANIFEST)
         if name not in self.present and not ray.get(self.actor.has.remote(name)):
-            ray.get(self.actor.receive.remote(name, self.parcels.of(dataset)))
+            ray.get(self.actor.receive.remote(name, self.datasets.of(dataset)))
         self.present.add(name)
         paths = [path for path in (out / job.checkpoint, *(out / job.fits).glob("*.safetensors")) if path.exists()]
         files = {path.relative_to(out).as_posix(): path.read_bytes() for path in paths}

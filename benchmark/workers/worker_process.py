@@ -30,7 +30,7 @@ def main(device: str, threads: int) -> None:
         except BrokenPipeError:
             os._exit(0)
 
-    from .executor import Executor
+    from .one_run import Executor
 
     executor = Executor(device, threads, emit, stop.is_set)
     executor.start()

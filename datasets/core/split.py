@@ -86,7 +86,7 @@ class Split(dgl.data.DGLDataset):
         return view
 
     def with_random_envs(self, count: int = 2) -> "Split":
-        """A view assigned into `count` environments of equal size, by torch's random generator."""
+        """A view split at random into `count` environments of equal size, by torch's generator."""
         return self.with_envs(torch.randperm(len(self)) % count)
 
 

@@ -1,4 +1,4 @@
-"""From assigned rows to a stored dataset, with an account of what became of every row."""
+"""From rows and their splits to a stored dataset, with an account of what became of every row."""
 
 import re
 from collections import defaultdict

@@ -47,7 +47,7 @@ def test_other_runs_score_as_they_would_alone(grid, out, tmp_path, plug_in, edit
     )
     where, precision = Path.cwd(), torch.get_float32_matmul_precision()
     spoilers = [meddler, *(f"{UNSOUND}:{name}" for name in ("LabelNoise", "Rescale", "InPlace"))]
-    assert not grid([*spoilers, "gala", "erm"]).failures
+    assert not grid(spoilers).failures and not grid(["gala", "erm"]).failures
     assert (Path.cwd(), torch.get_default_dtype()) == (where, torch.float32)
     assert torch.get_float32_matmul_precision() == precision
     grid(["gala", "erm"], out=tmp_path / "alone")
@@ -55,6 +55,11 @@ def test_other_runs_score_as_they_would_alone(grid, out, tmp_path, plug_in, edit
     for name, alone in records(tmp_path / "alone").items():
         assert scores(together[name]) == scores(alone)
     assert together["LabelNoise"].curves != together["erm"].curves
+
+
+def test_inside_one_process_built_in_methods_run_before_any_plug_in(grid, out, plug_in):
+    grid([plug_in("class Mine(ERM): pass"), "erm"], seeds=2, epochs=1)
+    assert [s.row.method for s in sorted(status(out), key=lambda s: s.record.finished)] == ["erm"] * 2 + ["Mine"] * 2
 
 
 def test_an_edited_batch_scores_as_a_copy_and_an_own_predict_sees_no_labels(grid, out, plug_in):
@@ -73,9 +78,17 @@ def test_an_edited_batch_scores_as_a_copy_and_an_own_predict_sees_no_labels(grid
     assert scores(found["OwnPredict"]) == scores(found["erm"]) and found["erm"].test < 100
 
 
-def test_a_cell_whose_predictions_depend_on_batch_mates_is_marked(grid, out):
-    grid([f"{UNSOUND}:BatchMean", "erm", "dir", "gil", "dlg"])
-    assert [name for name, record in records(out).items() if record.batch_dependent] == ["BatchMean"]
+def test_a_cell_whose_predictions_depend_on_batch_mates_is_marked(grid, out, plug_in):
+    shifted = plug_in(
+        """
+        class Shifted(ERM):
+            def forward(self, graphs):
+                logits = super().forward(graphs).logits
+                return Prediction(logits if self.training else logits.double() + 10 * logits.mean(0) + 1e4)
+        """
+    )
+    grid([f"{UNSOUND}:BatchMean", shifted, "erm", "dir", "gil", "dlg"])
+    assert [name for name, record in records(out).items() if record.batch_dependent] == ["BatchMean", "Shifted"]
     assert (out / "table1.md").read_text().count("depends on the other graphs in its batch") == 1
 
 
@@ -92,6 +105,14 @@ def test_an_edited_protocol_outdates_the_rows_that_were_not_run_again(grid, out,
         ("outdated", f"the {what} has changed"),
     ]
     assert "outdates 2 finished runs (erm epochs=1, irm epochs=1 on toy)" in caplog.text
+
+
+def test_a_cap_that_does_not_bind_hides_no_change_of_schedule(grid, out, edit_protocol):
+    edit_protocol(schedule={"epochs": 1})
+    grid("erm", epochs=50)
+    edit_protocol(schedule={"epochs": 2})
+    grid("irm", epochs=None)
+    assert [slot.reason for slot in status(out)] == ["the schedule has changed", None]
 
 
 def test_rows_may_differ_where_their_labels_say_so(grid, out, edit_protocol):

@@ -49,15 +49,15 @@ def test_seeds_are_the_outer_loop_and_order_changes_no_score(grid, out, tmp_path
 
 
 def test_only_the_usual_assistant_leaves_its_run_for_others(grid, monkeypatch):
-    lends, train = {}, one_run.train
+    reusable, train = {}, one_run.train
 
     def noting(cls, *rest):
-        lends[cls.__name__] = rest[-2].lend
+        reusable[cls.__name__] = rest[-2].reusable
         return train(cls, *rest)
 
     monkeypatch.setattr(one_run, "train", noting)
     grid("erm,irm", epochs=1)
-    assert lends == {"ERM": True, "IRM": False}
+    assert reusable == {"ERM": True, "IRM": False}
 
 
 def test_the_test_split_is_scored_once_by_a_run_and_never_by_a_trial(grid, monkeypatch):

@@ -65,13 +65,13 @@ def publish(monkeypatch):
 
 
 @pytest.fixture
-def change_recipes(monkeypatch):
-    """Pass every recipe through a function that gives the fields to change."""
-    original = specs.specs
+def change_sources(monkeypatch):
+    """Pass every source through a function that gives the fields to change."""
+    original = specs.sources_of
 
     def change(fields):
         monkeypatch.setattr(
-            specs, "recipes", lambda name: tuple(replace(spec, **fields(spec)) for spec in original(name))
+            availability, "sources_of", lambda name: tuple(replace(spec, **fields(spec)) for spec in original(name))
         )
 
     return change

@@ -66,10 +66,10 @@ def test_without_raw_files_the_build_used_last_is_served(write_drugood, places):
     assert first_smiles(places) == "CCO"
 
 
-def test_a_new_recipe_version_builds_again(write_drugood, places, builds, change_recipes):
+def test_a_new_recipe_version_builds_again(write_drugood, places, builds, change_sources):
     write_drugood()
     first_smiles(places)
-    change_recipes(lambda spec: {"version": spec.version + 1})
+    change_sources(lambda spec: {"version": spec.version + 1})
     assert (first_smiles(places), builds()) == ("CCO", 2)
 
 

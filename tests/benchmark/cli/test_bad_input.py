@@ -5,6 +5,7 @@ import torch
 
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.planning.request import Resources, parse_duration
+from graphshift.benchmark.training.devices import check_device
 from graphshift.benchmark.workers import local
 
 
@@ -68,6 +69,7 @@ def test_lengths_of_time(value):
 def test_local_workers_take_the_gpus_in_turn(out, monkeypatch, workers, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     resources = Resources(out, workers, ["cuda:0", "cuda:1"], 2, 1, None, 60, False, 0)
-    local.check_devices(resources)
+    for device in resources.devices:
+        check_device(device)
     with local.connect(resources) as starters:
         assert [starter.args[0] for starter in starters] == [f"cuda:{index}" for index in expected]

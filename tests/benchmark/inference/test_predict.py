@@ -295,7 +295,7 @@ def test_predictions_come_from_forward_and_not_from_a_plug_ins_own_predict(train
     assert np.allclose(frame.filter(like="p_"), ERM.predict(method, test).logits.softmax(1))
 
 
-@pytest.mark.filterwarnings("ignore::graphshift.benchmark.models.MethodChangedWarning")
+@pytest.mark.filterwarnings("ignore::graphshift.benchmark.inference.model_file.MethodChangedWarning")
 @pytest.mark.parametrize("name", ["format1/erm", "format1/ciga", "format1/dlg", "format2/dlg"])
 def test_a_model_of_each_format_predicts_as_it_did(tmp_path, name):
     """These files are never made again: a change that breaks this test breaks users' models."""

@@ -102,7 +102,7 @@ def test_a_bad_file_is_explained(plug_in, body, message):
 def test_another_threads_import_is_not_taken_for_a_missing_main_guard(plug_in):
     body = """
         from concurrent.futures import ThreadPoolExecutor
-        from graphshift.benchmark.registry import resolve
+        from graphshift.benchmark.plugins.registry import resolve
 
         with ThreadPoolExecutor() as threads:
             [found] = threads.submit(resolve, "erm").result()

@@ -57,6 +57,8 @@ def test_a_newer_format_is_refused_by_name(stored, grid, pattern, noun):
         lambda data: json.dumps(json.loads(data) | {"test": None}).encode(),
         lambda data: json.dumps(json.loads(data) | {"test": 933}).encode(),
         lambda data: json.dumps(json.loads(data) | {"best_epoch": 7}).encode(),
+        lambda data: data.replace(b'"best_epoch"', b'"best_epocg"'),
+        lambda data: data.replace(b'"method":"erm"', b'"method":"dlg"', 1),
         lambda data: data.replace(b'"patience"', b'"patiencf"'),
         lambda data: data.replace(b'"width":64', b'"width":65'),
     ],

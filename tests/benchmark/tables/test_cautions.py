@@ -15,6 +15,8 @@ RARE = Chance(loss=0.2, val=50.0)
         ("tpg-0.8-0.9", {"curves": {"loss/risk": [0.6, 0.4, 1.08]}}, True),
         ("tpg-0.8-0.9", {"curves": {"loss/label": [1.1, 1.1, 1.09]}}, True),
         ("tpg-0.8-0.9", {"curves": {"loss/risk": [1.1, 0.9, 0.8], "loss/penalty": [9, 9, 9]}}, False),
+        ("tpg-0.8-0.9", {"curves": {"loss/ce": [1.09]}}, True),
+        ("tpg-0.8-0.9", {"curves": {"loss/margin": [7.0]}}, False),
         ("tpg-0.8-0.9", {"val": 34.0}, True),
         ("mnist-75sp", {"val": 34.0, "curves": {"loss/risk": [1.5]}}, False),
         ("ki-standin-size", {"curves": {"loss/risk": [0.28]}, "chance": RARE}, True),

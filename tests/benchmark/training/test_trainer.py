@@ -10,7 +10,7 @@ from graphshift.benchmark.protocols.schema import Schedule
 from graphshift.benchmark.training import checkpoints, trainer
 from graphshift.benchmark.training.scoring import Diverged
 from graphshift.benchmark.training.seeding import shuffled_batches
-from graphshift.benchmark.training.trainer import Stopped, Storage, Watcher, train
+from graphshift.benchmark.training.trainer import Checkpointing, Stopped, Watcher, train
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.builtin.motifs import toy
 from graphshift.methods import ERM, Task
@@ -58,7 +58,7 @@ class Noisy(ERM):
 
 @pytest.fixture
 def storage(tmp_path):
-    return lambda name="run", **options: Storage(tmp_path / name, tmp_path / "fits", 3600, "code", **options)
+    return lambda name="run", **options: Checkpointing(tmp_path / name, tmp_path / "fits", 3600, "code", **options)
 
 
 def test_a_seed_repeats_and_another_differs():
@@ -162,7 +162,7 @@ def test_a_plain_fit_is_the_methods_own_run_and_may_borrow_it(storage):
         def prepare(self, train, fit):
             self.found = [fit(ERM, ERM.Config())]
 
-    own = trained(storage=storage("erm", lend=True))
+    own = trained(storage=storage("erm", reusable=True))
     assert same(trained(Borrower).method.found[0], own.method)
     watcher = Counting()
     assistant = trained(Borrower, storage=storage(), watcher=watcher).method.found[0]

@@ -5,7 +5,7 @@ import pytest
 from rdkit import Chem
 
 from graphshift.datasets import GraphshiftError, load
-from graphshift.datasets.availability import survey
+from graphshift.datasets.availability import availability_of
 from graphshift.datasets.builtin import ki_standin, specs
 from graphshift.datasets.sources import raw_files
 
@@ -67,7 +67,7 @@ def test_the_real_files_are_recognised(real_data, locations):
         *((f"ec50-{shift}", "ChEMBL 29") for shift in ("assay", "scaffold", "size")),
         ("ki-standin-size", "ChEMBL 32 Ki records"),
     ):
-        assert [option.spec.source for option in survey(name, here) if option.present] == [source]
+        assert [option.spec.source for option in availability_of(name, here) if option.present] == [source]
 
 
 def test_real_ec50(real_data):
@@ -108,7 +108,7 @@ def test_the_threshold_is_the_median_only_between_4_and_6(values, cut):
     assert ki_standin.threshold(values) == cut
 
 
-def test_the_stand_in_is_curated_from_records(places, change_recipes):
+def test_the_stand_in_is_curated_from_records(places, change_sources):
     chains = {"big": ("N", 90), "middle": ("O", 60), "small": ("F", 50), "too small": ("Cl", 49)}
     rows = [
         (assay, f"{end}{at}", "C" * (at + 1) + end, 3.0 + 5 * (at % 2))
@@ -119,7 +119,7 @@ def test_the_stand_in_is_curated_from_records(places, change_recipes):
     (places["data"] / "ChEMBL32-Ki").mkdir()
     table = pd.DataFrame(rows, columns=["assay_chembl_id", "compound_chembl_id", "canonical_smiles", "pchembl_value"])
     table.to_csv(places["data"] / "ChEMBL32-Ki" / "one.csv.gz", index=False)
-    change_recipes(lambda spec: {"files": ("one.csv.gz",), "checksums": {}})
+    change_sources(lambda spec: {"files": ("one.csv.gz",), "checksums": {}})
     dataset = load("ki-standin-size", **places)
     assert dataset.provenance == "stand-in"
     assert min(map(len, dataset.train.smiles)) > max(map(len, dataset.val.smiles))

@@ -100,7 +100,7 @@ def test_workers_give_what_one_process_gives(write_digits, places, monkeypatch, 
     )
 
 
-def test_the_fingerprint_follows_source_and_recipe_alone(write_digits, places, monkeypatch, tmp_path, change_recipes):
+def test_the_fingerprint_follows_source_and_recipe_alone(write_digits, places, monkeypatch, tmp_path, change_sources):
     write_digits()
     first = load("mnist-75sp", **places)
     monkeypatch.setattr(mnist, "SIGMA", mnist.SIGMA * (1 + 1e-6))
@@ -109,7 +109,7 @@ def test_the_fingerprint_follows_source_and_recipe_alone(write_digits, places, m
     assert elsewhere.fingerprint == first.fingerprint
     write_digits(brightness=254)
     dimmer = load("mnist-75sp", **places)
-    change_recipes(lambda spec: {"version": spec.version + 1})
+    change_sources(lambda spec: {"version": spec.version + 1})
     assert len({first.fingerprint, dimmer.fingerprint, load("mnist-75sp", **places).fingerprint}) == 3
 
 

@@ -42,7 +42,7 @@ class Publisher(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(change_recipes, monkeypatch):
+def server(change_sources, monkeypatch):
     """A publisher on loopback, to which every recipe's downloads are redirected."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(downloads, "RETRY", downloads.RETRY.new(backoff_factor=0))
@@ -55,7 +55,7 @@ def server(change_recipes, monkeypatch):
             url = f"http://127.0.0.1:{server.server_port}/{download.file}"
             return replace(download, url=url, checksum=server.checksums.get(download.file, download.checksum))
 
-        change_recipes(lambda spec: {"downloads": tuple(map(local, spec.downloads))})
+        change_sources(lambda spec: {"downloads": tuple(map(local, spec.downloads))})
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
