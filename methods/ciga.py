@@ -1,4 +1,5 @@
-"""Causality-inspired invariant graph learning (Chen et al. 2022)."""
+"""CIGA: Chen et al., "Learning Causally Invariant Representations for Out-of-Distribution Generalization on Graphs",
+NeurIPS 2022."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

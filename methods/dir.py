@@ -1,4 +1,4 @@
-"""Discovering invariant rationales (Wu et al. 2022), with the loss of its released code."""
+"""DIR, as in its code: Wu et al., "Discovering Invariant Rationales for Graph Neural Networks", ICLR 2022."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""DLG: Wang et al., "Enhancing Distribution and Label Consistency for Graph OOD Generalization".
+"""DLG: Wang et al., "Enhancing Distribution and Label Consistency for Graph Out-of-Distribution Generalization".
 
 Equation numbers are the paper's.
 """

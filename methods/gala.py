@@ -1,4 +1,5 @@
-"""Graph invariant learning assistant (Chen et al. 2023), as in its released code."""
+"""GALA, as in its code: Chen et al., "Does Invariant Graph Learning via Environment Augmentation Learn Invariance?",
+NeurIPS 2023."""
 
 from dataclasses import dataclass, field
 from typing import Literal

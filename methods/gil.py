@@ -1,4 +1,7 @@
-"""Graph invariant learning (Li et al. 2022), rebuilt from secondary sources: see docs/methods.md."""
+"""GIL: Li et al., "Learning Invariant Graph Representations for Out-of-Distribution Generalization", NeurIPS 2022.
+
+It is reconstructed from third-party code: see docs/methods.md.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

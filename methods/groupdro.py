@@ -1,4 +1,4 @@
-"""Group distributionally robust optimisation (Sagawa et al. 2020)."""
+"""GroupDRO: Sagawa et al., "Distributionally Robust Neural Networks", ICLR 2020."""
 
 from dataclasses import dataclass
 

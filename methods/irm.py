@@ -1,4 +1,4 @@
-"""Invariant risk minimisation (Arjovsky et al. 2019), in its IRMv1 form."""
+"""IRM, in its IRMv1 form: Arjovsky et al., "Invariant Risk Minimization", 2019."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Variance risk extrapolation (Krueger et al. 2021)."""
+"""V-REx: Krueger et al., "Out-of-Distribution Generalization via Risk Extrapolation (REx)", ICML 2021."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,0 +1,77 @@
+"""The commands of the three guides, as they are written, with flags added that make each grid small."""
+
+import shlex
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from graphshift.benchmark import run, status
+from graphshift.benchmark.cli import main
+from graphshift.benchmark.protocols.loader import load_protocol
+
+ROOT = Path(__file__).parents[2]
+TPG = "tpg-0.8-0.9"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def follow(page):
+    for program, *words in page.commands():
+        if [program, words[0]] == ["cp", "-r"]:
+            shutil.copytree(*words[1:])
+            continue
+        assert program == "graphshift"
+        if words[0] == "run":
+            words += ["--protocol", "quick", "--epochs", "1", "--workers", "0"]
+            words += [] if "--datasets" in words else ["--datasets", TPG]
+        assert main(words) == 0, words
+
+
+def finished(out):
+    slots = status(out)
+    assert {slot.state for slot in slots} == {"done"}
+    return {(slot.row.method, slot.seed): slot.record.finished for slot in slots}
+
+
+def test_run_the_grid(pages):
+    follow(pages["docs/run-the-grid.md"])
+    assert len(finished("results/first")) == 2 and len(finished("results/mine")) == 8
+    assert {"table1.md", "table1.tex", "table1.csv", "report.html"} <= {p.name for p in Path("results/mine").iterdir()}
+    assert not Path("results/laptop").exists()
+
+
+def test_add_a_method(pages, capsys):
+    page = pages["docs/new-method.md"]
+    run("erm", TPG, protocol="quick", epochs=1, workers=0, out="results/laptop", progress=False)
+    shipped = finished("results/laptop")
+    Path("worst.py").write_text(page.blocks("python")[0])
+    follow(page)
+    assert "Against ERM" in capsys.readouterr().out
+    assert finished("results/worst").keys() == {("erm", 1), ("WorstEnvironment", 1)}
+    assert finished("results/worst").items() > shipped.items()
+    assert finished("results/laptop") == shipped
+
+
+def test_regenerate_table_1(pages, monkeypatch):
+    assert "results/table1.py $(ARGS)" in (ROOT / "Makefile").read_text()
+    monkeypatch.syspath_prepend(ROOT / "results")
+    script = import_module("table1")
+    monkeypatch.setattr(script, "SHIPPED", Path("results/laptop"))
+    monkeypatch.setattr(script, "PROTOCOL", load_protocol("quick"))
+    monkeypatch.setattr(script, "GRIDS", [script.Grid(["erm"], [TPG])])
+    monkeypatch.setattr(script, "report", script.table)  # Figures take seconds, and the first guide draws them.
+    for program, target, *variables in pages["docs/regenerate-table-1.md"].commands():
+        assert (program, target) == ("make", "table1")
+        given = dict(each.split("=", 1) for each in variables)
+        assert given.keys() <= {"ARGS"}
+        monkeypatch.setattr(sys, "argv", ["table1.py", *shlex.split(given.get("ARGS", "")), "--workers", "0"])
+        with pytest.raises(SystemExit) as ended:
+            script.main()
+        assert ended.value.code == 0
+    assert Path("results/again/table1.md").read_text("utf-8") == Path("results/laptop/table1.md").read_text("utf-8")
