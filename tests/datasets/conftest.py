@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphshift.datasets import availability
 from graphshift.datasets.builtin import specs
 from graphshift.datasets.cache.locations import Locations
 from graphshift.datasets.sources import raw_files
