@@ -54,10 +54,10 @@ class GALA(TwoStageAssistant):
         config = self.config
         assistant: Method
         if config.assistant == "plain":
-            assistant = fit(ERM, ERM.Config(), config.assistant_epochs, config.keep)
+            assistant = fit(ERM, ERM.Config(), epochs=config.assistant_epochs, keep=config.keep)
         else:
             settings = TwoStageAssistant.Config(config.mode, config.ratio)
-            assistant = fit(TwoStageAssistant, settings, config.assistant_epochs, config.keep)
+            assistant = fit(TwoStageAssistant, settings, epochs=config.assistant_epochs, keep=config.keep)
         logits, embedding, *_ = assistant.predict(train)
         assert embedding is not None
         guesses = logits.argmax(1)

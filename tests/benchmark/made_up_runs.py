@@ -77,6 +77,7 @@ class Fake:
                 motif, molecule = dataset.startswith(("tpg", "spmotif")), dataset.startswith(("ec50", "ki", "molhiv"))
                 level = 60 + random.Random(row.method + dataset[:3]).gauss(0, 12 if motif else 2) + rng.gauss(0, 1)
                 level -= 30 * (float(dataset[-3:]) - 0.6) if motif else 0
+                level = min(level, 85)
                 fields = {"seconds": rng.uniform(8, 12) * (1 + len(row.method) ** 2 % 7)}
                 if row.method in ("dir", "gil", "ciga", "gala", "dlg") and (motif or molecule):
                     fields["examples"] = [Fake.example(molecule, rng) for _ in range(examples)]

@@ -165,10 +165,10 @@ def test_gala_upsamples_what_its_assistant_gets_wrong(make, train):
     method = GALA(GALA.Config(upsample=4, proxy="predictions"), make.task())
     assert shown(method.prepare(train, fit)) == [1, 4, 4, 1, 4, 4, 1, 1, 1, 1, 1, 1]
     assert method.proxies.tolist() == [0, 0, 0, 0, 0, 0, 0, 1, 2, 0, 1, 2]
-    assert fit.asked == (ERM, {"keep": "best"})
+    assert fit.asked == (ERM, {"epochs": None, "keep": "best"})
     automatic = GALA(GALA.Config(assistant="two-stage", keep="last"), make.task()).prepare(train, fit)
     assert shown(automatic) == [1, 2, 2, 1, 2, 2, 1, 1, 1, 1, 1, 1]
-    assert fit.asked == (TwoStageAssistant, {"keep": "last"})
+    assert fit.asked == (TwoStageAssistant, {"epochs": None, "keep": "last"})
     assert [automatic_upsampling(*counts) for counts in [(90, 10), (60, 40), (40, 60), (100, 0)]] == [2, 1, 1, 2]
 
 
@@ -184,3 +184,9 @@ def test_logit_correction(make, train):
     prior = torch.tensor([[5 / 11, 3 / 11, 3 / 11], [1 / 5, 3 / 5, 1 / 5], [1 / 5, 1 / 5, 3 / 5]])
     expected = mean(map(loss_of, method(batch.graphs).logits + prior.log(), batch.labels))
     assert_close(method.loss(batch, 0), {"risk": expected})
+
+
+def test_galas_assistant_trains_for_the_epochs_that_are_set(make, train):
+    fit = Assistant()
+    GALA(GALA.Config(assistant_epochs=3), make.task()).prepare(train, fit)
+    assert fit.asked == (ERM, {"epochs": 3, "keep": "best"})

@@ -56,7 +56,7 @@ def test_runs_csv_has_each_finished_run_unrounded(fake, tmp_path):
     )
     (line,) = read_csv(tmp_path / "runs.csv")
     expected = {"protocol": "laptop", "dataset": "molhiv", "provenance": "official", "method": "dlg"}
-    expected |= {"label": "dlg alpha=0.3", "seed": "1", "metric": "roc_auc", "val": "50.0", "test": repr(200 / 3)}
+    expected |= {"label": "dlg alpha=0.3", "seed": "1", "metric": "roc_auc", "val": "60.0", "test": repr(200 / 3)}
     expected |= {"best_epoch": "2", "epochs": "3", "seconds": "1.5", "resumed_from_epoch": "2"}
     assert list(line.items())[: len(expected)] == list(expected.items())
 

@@ -89,7 +89,7 @@ def test_a_signal_leaves_no_worker_and_the_same_command_goes_on(
     (tmp_path / "with-child").touch()
     command = [*flags, "--methods", mine, "--epochs", 4, "--workers", 1]
     # A stuck worker is ended, and needs checkpoints on the way. Another saves as it stops, however busy the machine is.
-    patient = "from graphshift.benchmark import scheduler; scheduler.GRACE_SECONDS = 600"
+    patient = "from graphshift.benchmark.workers import scheduler; scheduler.GRACE_SECONDS = 600"
     driver = start(*command, "--checkpoint-seconds", 0) if stuck else start(*command, before=patient)
     wait_for((tmp_path / "reached").exists, driver)
     family = driver.children(recursive=True)
@@ -117,7 +117,7 @@ def test_max_time_stops_cleanly_and_keeps_the_last_whole_epoch(flags, out, plug_
     mine, clock = plug_in(SLOW), scheduler.time.monotonic
     (tmp_path / "hold").write_text("until stopped")
     monkeypatch.setattr(scheduler.time, "monotonic", lambda: clock() + 3590 * (tmp_path / "reached").exists())
-    command = [*flags, "--methods", mine, "erm", "--epochs", "4", "--workers", "0"]
+    command = [*flags, "--methods", mine, "--seeds", "2", "--epochs", "4", "--workers", "0"]
     assert main([*command, "--max-time", "1h"]) == 0
     assert "Stopped for --max-time, with 2 still to train" in capsys.readouterr().err and (out / "table1.md").exists()
     (tmp_path / "hold").unlink()
