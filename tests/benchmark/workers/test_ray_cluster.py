@@ -64,6 +64,10 @@ def on_loopback():
             "RAY_memory_monitor_refresh_ms": "0",
             # On a busy machine a worker can take longer to start than the default minute.
             "RAY_worker_register_timeout_seconds": "300",
+            # Ray would give its workers a low priority, at which other work starves them.
+            "RAY_worker_niceness": "0",
+            # Ray's server for ray:// forks for each client, and gRPC's fork handlers often crash that child.
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
         }
 
 
