@@ -18,8 +18,9 @@ def cautions(records: Sequence[Record]) -> list[str]:
 
 
 def near_chance(record: Record) -> bool:
-    """Whether the last epoch's cross-entropy, or the best validation score, is about that of guessing."""
-    chance = record.chance or _even_chance(record)
+    """Whether the last epoch's cross-entropy or validation score is about that of guessing."""
+    # With a rare class, a model can rank well while its loss is no better than that of the class frequencies.
+    chance = (record.recipe.data.metric != "roc_auc" and record.chance) or _even_chance(record)
     if chance is None:
         return False
     terms = [name for name in record.curves if name.startswith("loss/")]
@@ -28,11 +29,12 @@ def near_chance(record: Record) -> bool:
     # A lone term of another name may not be a cross-entropy, so only a value close to chance counts.
     if len(terms) == 1 and terms[0] not in _CROSS_ENTROPY and losses[-1] > chance.loss / _LOSS_SHARE:
         losses = [0.0]
-    return losses[-1] >= _LOSS_SHARE * chance.loss or (record.val or 0.0) <= chance.val + _VAL_POINTS
+    val = min([record.val or 0.0, *record.curves.get("val", [])[-1:]])
+    return losses[-1] >= _LOSS_SHARE * chance.loss or val <= chance.val + _VAL_POINTS
 
 
 def _even_chance(record: Record) -> Chance | None:
-    """For a record that doesn't say: as if the classes were equally common."""
+    """As if the classes were equally common."""
     data = record.recipe.data
     classes = FAMILY_OF[data.name].classes if data.name in FAMILY_OF else 2 if data.metric == "roc_auc" else None
     return Chance(math.log(classes), 100 / classes) if classes else None

@@ -52,7 +52,7 @@ class Fake:
             elif isinstance(score, str):
                 slots.append(Slot(row, dataset, seed, score, reason=error))
             else:
-                extra = {"val": 60.0, "best_epoch": 2, "epochs": 3, "seconds": 1.5, "curves": {"val": [40, 60, 45]}}
+                extra = {"val": 60.0, "best_epoch": 2, "epochs": 3, "seconds": 1.5, "curves": {"val": [40, 60, 55]}}
                 record = Record(status="done", test=float(score), **common, **extra | fields)
                 slots.append(Slot(row, dataset, seed, "done", record))
         return slots

@@ -164,7 +164,7 @@ def test_figures_plot_the_tables_numbers(fake):
     (line,) = points(comparisons.bias(board).figure.axes[0])
     assert line == [pytest.approx((-0.2, 81)), pytest.approx((0.2, 31))]
     assert points(comparisons.cost(board).figure.axes[0]) == [[(3, 56)]]
-    assert curves.learning(board).figure.axes[0].lines[0].get_xydata().tolist() == [[1, 40], [2, 60], [3, 45]]
+    assert curves.learning(board).figure.axes[0].lines[0].get_xydata().tolist() == [[1, 40], [2, 60], [3, 55]]
 
     (board,) = boards(fake.slots("erm", "molhiv", [50, 51, 53]) + fake.slots("dlg", "molhiv", [60, 62, 61]))
     (comparison,) = compare(board, board.columns).values()
