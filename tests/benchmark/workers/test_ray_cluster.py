@@ -66,8 +66,7 @@ def on_loopback():
             "RAY_worker_register_timeout_seconds": "300",
             # Ray would give its workers a low priority, at which other work starves them.
             "RAY_worker_niceness": "0",
-            # Ray's server for ray:// forks for each client, and gRPC's fork handlers often crash that child.
-            "GRPC_ENABLE_FORK_SUPPORT": "0",
+            "RAY_CLIENT_INITIAL_CONNECTION_TIMEOUT_S": "30",
         }
 
 
@@ -93,7 +92,7 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     mine, beside = plug_in(HELD), plug_in(f"SIGNALS = Path({str(tmp_path)!r})", "beside.py")
     local = grid([mine, "dlg"], epochs=4, seeds=2, out=tmp_path / "local").out
     (tmp_path / "hold").touch()
-    address, client_port = cluster.stdout.readline().split()
+    address = cluster.stdout.readline().strip()
     assert address.startswith("127.0.0.1:")
     more = ["--epochs", 4, "--seeds", 2, "--checkpoint-seconds", 0, "--save-models", "--ray", address]
     driver = start(*flags, "--methods", mine, "dlg", *more, **on_loopback)
@@ -117,7 +116,8 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     assert len(list(tmp_path.glob("node-cache/received/*/dataset.json"))) == 1
 
     # The node that is left also serves a client, whose next run gets a new process after a plug-in's.
-    more = ["--epochs", 2, "--workers", 1, "--out", tmp_path / "client", "--ray", f"ray://127.0.0.1:{client_port}"]
+    print("serve", file=cluster.stdin, flush=True)
+    more = ["--epochs", 2, "--workers", 1, "--out", tmp_path / "client", "--ray", cluster.stdout.readline().strip()]
     client = start(*flags, "--methods", plug_in(VANDAL, "vandal.py"), "erm", *more, **on_loopback)
     wait_for((tmp_path / "grandchild").exists, client)
     only_on_loopback(client, *cluster.children(recursive=True))
