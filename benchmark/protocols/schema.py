@@ -1,7 +1,7 @@
 """What a protocol's file may hold for one dataset."""
 
 from dataclasses import is_dataclass
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,6 +13,7 @@ from ...methods.catalog import BUILT_IN, SUBGRAPH_METHODS
 SUBGRAPH = "subgraph"
 """The table of `methods` for every subclass of SubgraphMethod, a plug-in too."""
 Count = Annotated[int, Meta(ge=1)]
+Selection = Literal["val", "id_val", "worst-env", "last"]
 
 
 class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,6 +29,14 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     """At most this many training, validation and test graphs."""
     cap: Count | None = None
     """`--epochs`. Unlike `epochs`, it also limits an assistant that asks for a longer training."""
+    select: Selection = "val"
+    """The rule that picks an epoch's weights. Under "last" there is no early stopping."""
+    noise: Annotated[float, Meta(ge=0)] = 0.0
+    """The largest noise on continuous node features in training, in standard deviations."""
+    upsample: Annotated[int, Meta(ge=1, le=100)] = 1
+    """How often an epoch shows each training graph that an early ERM assistant gets wrong."""
+    envs_per_batch: Annotated[int, Meta(ge=0)] = 0
+    """If not 0, each batch holds equally many graphs from this many environments."""
 
     def capped(self, cap: int | None) -> "Schedule":
         return msgspec.structs.replace(self, epochs=min(self.epochs, cap), cap=cap) if cap else self

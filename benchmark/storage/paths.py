@@ -6,6 +6,7 @@ from pathlib import Path
 from .records import Recipe
 
 RECORDS, TRIALS, PLANS, MODELS, WORK = "records", "trials", "plans", "models", ".work"
+PREDICTIONS = "predictions"
 LOCKS = Path(WORK, "locks")
 
 
@@ -23,6 +24,10 @@ def record_path(recipe: Recipe, seed: int, trial: bool = False, failed: bool = F
 def model_path(recipe: Recipe, seed: int) -> Path:
     name = f"{_safe(recipe.data.name)}-{_safe(recipe.method)}-seed{seed}-{recipe.run_id(seed)}.safetensors"
     return Path(MODELS, name)
+
+
+def predictions_path(recipe: Recipe, seed: int) -> Path:
+    return Path(PREDICTIONS, model_path(recipe, seed).name)
 
 
 def checkpoint_path(key: str) -> Path:

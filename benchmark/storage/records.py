@@ -150,6 +150,7 @@ class Record(Struct, frozen=True, kw_only=True):
     """A command that repeats the run."""
     error: str | None = None
     val: float | None = None
+    """The score by which the weights were selected."""
     test: float | None = None
     best_epoch: int = 0
     epochs: int = 0
@@ -170,6 +171,11 @@ class Record(Struct, frozen=True, kw_only=True):
     chance: Chance | None = None
     batch_dependent: bool = False
     """Whether a test graph's prediction changed with the other graphs of its batch."""
+    scores: dict[str, float] = {}
+    """The selected weights' scores on "val", "id_val" and "id_test", where the dataset has them."""
+    traceback: str | None = None
+    borrowed_from: str | None = None
+    """The `--baselines` that this record was copied from."""
 
 
 class Trial(Struct, frozen=True):

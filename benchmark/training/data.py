@@ -1,6 +1,7 @@
 """A dataset as a run uses it, and what its method is told about it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,16 @@ def prepared(
     dataset: Dataset, architecture: Architecture, subset: tuple[int, int, int] | None = None
 ) -> tuple[Dataset, Task]:
     """The splits cut down to `subset`, with the training environments numbered from 0."""
-    train, val, test = dataset.train, dataset.val, dataset.test
     if subset:
-        train, val, test = map(stratified, (train, val, test), subset)
+        sizes = dict(zip(("train", "val", "test", "id_val", "id_test"), (*subset, *subset[1:]), strict=True))
+        splits: dict[str, Any] = {name: getattr(dataset, name) for name in sizes}
+        dataset = replace(dataset, **{name: each and stratified(each, sizes[name]) for name, each in splits.items()})
+    train = dataset.train
     task = Task(dataset.features, dataset.num_classes, architecture)
     if train.envs is not None:
         names, numbers = train.envs.unique(return_inverse=True)
         train, task = train.with_envs(numbers), replace(task, has_envs=True, num_envs=len(names))
-    return replace(dataset, train=train, val=val, test=test), task
+    return replace(dataset, train=train), task
 
 
 def stratified(split: Split, size: int) -> Split:

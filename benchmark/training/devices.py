@@ -1,6 +1,7 @@
 """Setting a process up to train on its device, and describing both for a record."""
 
 import ctypes
+import os
 import platform
 import re
 from functools import cache
@@ -28,13 +29,23 @@ def tune_process(threads: int = 1) -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
-def set_up(device: str, threads: int) -> None:
-    """Make this process ready to train."""
+def set_up(device: str, threads: int, deterministic: bool = False) -> None:
+    """Make this process ready to train. With `deterministic`, torch refuses any operation that wouldn't repeat."""
     check_device(device)
     tune_process(threads)
+    if deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # without it, cuBLAS doesn't repeat
+        torch.use_deterministic_algorithms(True)
     if torch.device(device).type == "cuda":
-        # A method that says "cuda" then means this worker's GPU.
-        torch.cuda.set_device(torch.device(device).index or 0)
+        try:
+            # A method that says "cuda" then means this worker's GPU. Counting GPUs doesn't start CUDA, but this does.
+            torch.cuda.set_device(torch.device(device).index or 0)
+        except RuntimeError as error:
+            raise GraphshiftError(
+                f"The GPU '{device}' can't be started: {str(error).splitlines()[0].split('. ')[0].rstrip('.')}. This "
+                f"torch needs a driver for CUDA {torch.version.cuda}. Update the NVIDIA driver, install a torch that "
+                "was built for yours, or use --device cpu."
+            ) from error
 
 
 def check_device(name: str) -> None:

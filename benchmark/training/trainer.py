@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -24,8 +25,9 @@ from ..storage.records import Chance, as_json, digest
 from . import checkpoints, seeding
 from .checkpoints import Checkpoint, History, copied
 from .optimiser import Adam
-from .scoring import Diverged, chance, predictions, score
+from .scoring import Diverged, chance, predictions
 from .seeding import Stage, reseed
+from .selection import Validator
 
 M = TypeVar("M", bound=Method)
 Keep = Literal["best", "last"]
@@ -43,6 +45,9 @@ class Watcher:
 
     def epoch_ended(self, epoch: int, assistant: bool) -> None:
         pass
+
+    def scored(self, curves: dict[str, list[float]]) -> None:
+        """After each epoch of the run's own method, with all its curves so far."""
 
     def saved(self, path: Path) -> None:
         pass
@@ -114,6 +119,10 @@ class _Run:
     storage: Checkpointing | None
     watcher: Watcher
 
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator.of(self.schedule.select, self.val, self.metric)
+
     def fit_path(self, cls: type[Method], config: Any, schedule: Schedule) -> Path | None:
         """An assistant's checkpoint, named by all that decides it."""
         if self.storage is None:
@@ -161,6 +170,8 @@ class _Training:
                     if time.perf_counter() - saved_at >= run.storage.seconds:
                         self.save(unsaved, self.path)
                         unsaved, saved_at = None, time.perf_counter()
+                if not self.assistant:
+                    run.watcher.scored(history.curves)
                 run.watcher.epoch_ended(history.epochs, self.assistant)
         except (Stopped, KeyboardInterrupt):
             self.save(unsaved, self.path)
@@ -213,7 +224,7 @@ class _Training:
         return means
 
     def validate(self, method: Method) -> float:
-        return score(predictions(method, self.run.val, self.run.device).logits, self.run.val.labels, self.run.metric)
+        return self.run.validator(predictions(method, self.run.val, self.run.device).logits)
 
     def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
         if path and checkpoint:

@@ -20,6 +20,7 @@ from ..training.devices import environment, set_up
 from ..training.isolation import preserved
 from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
 from ..training.seeding import Stage, reseed
+from ..training.selection import validation_split
 from ..training.trainer import Checkpointing, Stopped, Watcher, train
 from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Saved
 
@@ -90,7 +91,7 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
         raise GraphshiftError(f"{data.name} was replaced while the grid was running.")
     sharing, reusable = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
     storage = Checkpointing(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, reusable)
-    method, splits = (spec.ref.load(), spec.config()), (data.train, data.val)
+    method, splits = (spec.ref.load(), spec.config()), (data.train, validation_split(spec.schedule.select, data))
     trained = train(*method, task, *splits, spec.schedule, data.metric, job.seed, device, storage, watcher)
     names = ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch", "chance")
     facts = {name: getattr(trained, name) for name in names}

@@ -42,6 +42,9 @@ class Dataset:
     """How a SMILES string becomes a graph of this dataset, if it holds molecules."""
     digest: str = ""
     """A hash of the stored arrays, which tells apart two rebuilds under one fingerprint. Empty until it is stored."""
+    id_val: "Split | None" = None
+    id_test: "Split | None" = None
+    """Held-out graphs from the training distribution, where the dataset has them."""
 
     @property
     def num_classes(self) -> int:

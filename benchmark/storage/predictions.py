@@ -1,0 +1,37 @@
+"""A run's predictions for its scored splits, from which any metric can be computed later."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+from .atomic import keep_out_of_git, write_atomically
+
+
+class Scored(NamedTuple):
+    """One split, with a row for each graph."""
+
+    logits: np.ndarray
+    labels: np.ndarray
+    envs: np.ndarray | None = None
+
+
+def write_predictions(path: Path, splits: Mapping[str, Scored]) -> None:
+    arrays = {
+        f"{split}/{name}": np.ascontiguousarray(values)
+        for split, scored in splits.items()
+        for name, values in scored._asdict().items()
+        if values is not None
+    }
+    keep_out_of_git(path.parent)
+    write_atomically(path, safetensors.numpy.save(arrays))
+
+
+def read_predictions(path: Path) -> dict[str, Scored]:
+    splits: dict[str, dict[str, np.ndarray]] = {}
+    for key, values in safetensors.numpy.load_file(path).items():
+        split, _, name = key.partition("/")
+        splits.setdefault(split, {})[name] = values
+    return {split: Scored(**arrays) for split, arrays in splits.items()}

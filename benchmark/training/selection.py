@@ -1,0 +1,54 @@
+"""Model selection: which graphs validate a run, and what score they give an epoch."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...datasets import Dataset, GraphshiftError, Split
+from ...datasets.core.dataset import Metric
+from ..protocols.schema import Selection
+from .scoring import score
+
+FEWEST_GRAPHS = 20
+"""The worst of many tiny environments would always score 0, so `worst-env` leaves out those with fewer graphs."""
+
+
+def validation_split(rule: Selection, dataset: Dataset) -> Split:
+    """The split that the rule reads. Refuses a dataset that lacks what the rule needs."""
+    split = dataset.id_val if rule == "id_val" else dataset.val
+    if split is None:
+        raise GraphshiftError(f"select=id_val needs an in-distribution validation split, and {dataset.name} has none.")
+    if rule == "worst-env" and len(_environments(split, dataset.metric)) < 2:
+        classes = " of both classes" if dataset.metric == "roc_auc" else ""
+        raise GraphshiftError(
+            f"select=worst-env needs two validation environments, each with at least {FEWEST_GRAPHS} graphs{classes}, "
+            f"and {dataset.name} lacks them."
+        )
+    return split
+
+
+@dataclass(frozen=True)
+class Validator:
+    """Scores logits for a validation split: as a whole, or by its worst environment."""
+
+    labels: Tensor
+    metric: Metric
+    groups: list[Tensor]
+
+    @classmethod
+    def of(cls, rule: Selection, split: Split, metric: Metric) -> "Validator":
+        return cls(split.labels, metric, _environments(split, metric) if rule == "worst-env" else [])
+
+    def __call__(self, logits: Tensor) -> float:
+        whole = score(logits, self.labels, self.metric)
+        return min((score(logits[group], self.labels[group], self.metric) for group in self.groups), default=whole)
+
+
+def _environments(split: Split, metric: Metric) -> list[Tensor]:
+    """The positions of each environment that can be scored."""
+    if split.envs is None:
+        return []
+    groups = torch.split(split.envs.argsort(stable=True), split.envs.unique(return_counts=True)[1].tolist())
+    large = [group for group in groups if len(group) >= FEWEST_GRAPHS]
+    return [group for group in large if metric != "roc_auc" or len(split.labels[group].unique()) == 2]
