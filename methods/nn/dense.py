@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from . import ops
 from .ops.dispatch import setting
 
-_MOMENTUM = ContextVar("momentum", default=0.1)
+MOMENTUM = ContextVar("momentum", default=0.1)
 _REPEATS: ContextVar[Tensor | None] = ContextVar("repeats", default=None)
 
 
 def untracked() -> AbstractContextManager[None]:
     """Inside, `Dense` still normalises by the batch in training, but leaves its running statistics alone."""
-    return setting(_MOMENTUM, 0.0)
+    return setting(MOMENTUM, 0.0)
 
 
 def repeated(repeats: Tensor) -> AbstractContextManager[None]:
@@ -59,6 +59,6 @@ class Dense(nn.Module):
         norm = None
         if running is not None:
             repeats = _REPEATS.get()
-            norm = ops.Norm(running, self.training and (rows > 1 or repeats is not None), _MOMENTUM.get(), repeats)
+            norm = ops.Norm(running, self.training and (rows > 1 or repeats is not None), MOMENTUM.get(), repeats)
         drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if self.training and self.dropout else None
         return ops.dense(x, self.weight, self.bias, self.gain, norm, self.relu, drop)
