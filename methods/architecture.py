@@ -5,9 +5,10 @@ from typing import Literal
 
 from .settings import check_option, require
 
-Kind = Literal["gin", "gcn", "leconv", "graphconv", "arma"]
+Kind = Literal["gin", "gcn", "gat", "pna", "leconv", "graphconv", "arma"]
 Pooling = Literal["mean", "sum", "max"]
 Reads = Literal["raw", "feat"]
+_ALWAYS_WEIGHTED = ("leconv", "graphconv", "arma")
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,16 @@ class Backbone:
     norm: bool = True
     last_relu: bool = False
     edge_weights: bool = False
-    """Whether GIN and GCN multiply each message by its arc's weight. The other kinds always do."""
+    """Whether GIN, GCN, GAT and PNA multiply each message by its arc's weight. The other kinds always do."""
 
     def __post_init__(self) -> None:
         check_option("kind of backbone", self.kind, Kind)
         require(min(self.layers, self.width) >= 1, "a backbone's layers and width must be 1 or more")
-        require(not self.edge_weights or self.kind in ("gin", "gcn"), f"{self.kind} always uses edge weights")
+        require(not self.edge_weights or self.kind not in _ALWAYS_WEIGHTED, f"{self.kind} always uses edge weights")
 
     def weighted(self) -> "Backbone":
         """The backbone for graphs that have edge weights."""
-        return replace(self, edge_weights=True) if self.kind in ("gin", "gcn") else self
+        return self if self.kind in _ALWAYS_WEIGHTED else replace(self, edge_weights=True)
 
 
 @dataclass(frozen=True)
