@@ -99,6 +99,12 @@ class Backlog:
             files.log.warning("%s Its run trains again.", fault)
         return fault is not None
 
+    def lacks_predictions(self, pending: PendingRun) -> bool:
+        """A run that trains again for its model keeps the predictions that belong to its record."""
+        path = self.out / paths.predictions_path(pending.recipe, pending.seed)
+        record = self.records.get(pending.key)
+        return not pending.is_trial and not (record and record.status == "done" and path.exists())
+
     def note(self, pending: PendingRun, record: Record) -> None:
         if pending.is_trial:
             self.trials[pending.recipe.run_id(pending.seed)] = record

@@ -22,7 +22,8 @@ class Job(Struct, frozen=True, tag=True, kw_only=True):
     checkpoint: str
     fits: str
     model: str | None
-    """These three are paths within `out`. Without the last, no model is saved."""
+    predictions: str | None
+    """These four are paths within `out`. Where one is None, that file isn't saved."""
     checkpoint_seconds: float
 
 
@@ -40,7 +41,7 @@ class EpochEnded(Struct, frozen=True, tag=True):
 
 
 class Saved(Struct, frozen=True, tag=True):
-    """A checkpoint or a model has been written, at this path within the job's `out`."""
+    """A checkpoint, a model or predictions have been written, at this path within the job's `out`."""
 
     path: str
 

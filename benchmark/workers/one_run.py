@@ -1,4 +1,4 @@
-"""What every worker does with a job: train, score the test split once, and report."""
+"""What every worker does with a job: train, score the held-out splits once, and report."""
 
 import errno
 import time
@@ -9,12 +9,14 @@ from typing import Any
 
 import torch
 
+from ...datasets import Dataset, Split
 from ...datasets.cache import store
 from ...datasets.errors import CannotWrite, GraphshiftError
 from ...methods.catalog import USUAL_ASSISTANTS
 from ..inference.model_file import save_model
 from ..plugins.registry import describe_error
 from ..storage import atomic
+from ..storage.predictions import Scored, write_predictions
 from ..training.data import prepared
 from ..training.devices import environment, set_up
 from ..training.isolation import preserved
@@ -23,6 +25,8 @@ from ..training.seeding import Stage, reseed
 from ..training.selection import validation_split
 from ..training.trainer import Checkpointing, Stopped, Watcher, train
 from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Saved
+
+_OTHER_SPLITS = ("val", "id_val", "id_test")
 
 
 @dataclass
@@ -109,4 +113,27 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
         save_model(out / job.model, trained.method, spec.ref, spec.recipe(), job.seed, data)
         watcher.saved(out / job.model)
     facts["batch_dependent"] = depends_on_batch(trained.method, data.test, device, prediction.logits)
+    # These come last, so that a method's random draws for them can't move anything above.
+    others = {name: split for name in _OTHER_SPLITS if (split := getattr(data, name))}
+    logits = {name: predictions(trained.method, split, device).logits for name, split in others.items()}
+    facts["scores"] = _scores(logits, data, watcher)
+    if job.predictions:
+        finite = {name: each for name, each in {"test": prediction.logits, **logits}.items() if each.isfinite().all()}
+        write_predictions(out / job.predictions, {name: _kept(finite[name], getattr(data, name)) for name in finite})
+        watcher.saved(out / job.predictions)
     return facts
+
+
+def _scores(logits: dict[str, torch.Tensor], data: Dataset, watcher: Watcher) -> dict[str, float]:
+    scores = {}
+    for name, each in logits.items():
+        try:
+            scores[name] = score(each, getattr(data, name).labels, data.metric)
+        except GraphshiftError as error:
+            watcher.warn(f"The split {name} of {data.name} has no score. {error}")
+    return scores
+
+
+def _kept(logits: torch.Tensor, split: Split) -> Scored:
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))  # NumPy has no bfloat16.
+    return Scored(logits.numpy(), split.labels.numpy(), None if split.envs is None else split.envs.numpy())

@@ -215,7 +215,7 @@ class RayWorker:
     def _keep(self, path: str, content: bytes) -> None:
         assert self.job
         target = Path(self.job.out, path)
-        if path == self.job.model:
+        if path in (self.job.model, self.job.predictions):
             atomic.keep_out_of_git(target.parent)
         atomic.write_atomically(target, content)
 

@@ -90,6 +90,7 @@ class Scheduler:
 
     def _job(self, pending: PendingRun) -> Job:
         assert pending.cell.built
+        backlog, run = self.backlog, (pending.recipe, pending.seed)
         return Job(
             spec=pending.cell.specs[pending.candidate or 0],
             seed=pending.seed,
@@ -97,8 +98,9 @@ class Scheduler:
             dataset=str(pending.cell.built.folder),
             out=str(self.resources.out.absolute()),
             checkpoint=str(paths.checkpoint_path(pending.key)),
-            fits=str(paths.fits_path(pending.recipe, pending.seed)),
-            model=str(paths.model_path(pending.recipe, pending.seed)) if self.backlog.lacks_model(pending) else None,
+            fits=str(paths.fits_path(*run)),
+            model=str(paths.model_path(*run)) if backlog.lacks_model(pending) else None,
+            predictions=str(paths.predictions_path(*run)) if backlog.lacks_predictions(pending) else None,
             checkpoint_seconds=self.resources.checkpoint_seconds,
         )
 
@@ -172,6 +174,8 @@ class Scheduler:
                 f"{pending} was trained again for its model, and scored {record.test:.2f} here. Its record stays, "
                 f"with {earlier.test:.2f}."
             )
+            if contradicting := self.busy[worker].job.predictions:
+                atomic.remove(out / contradicting)
         if record.status == "done" or record.diverged:
             atomic.remove(out / paths.checkpoint_path(pending.key))
         self.trained += 1

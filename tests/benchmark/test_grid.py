@@ -14,6 +14,7 @@ from graphshift.benchmark.storage import files
 from graphshift.benchmark.training import devices, trainer
 from graphshift.benchmark.workers import one_run
 from graphshift.datasets import GraphshiftError
+from graphshift.datasets.cache import store
 from graphshift.methods import Method
 from graphshift.methods.catalog import PAPER_METHODS
 
@@ -60,11 +61,12 @@ def test_only_the_usual_assistant_leaves_its_run_for_others(grid, monkeypatch):
     assert reusable == {"ERM": True, "IRM": False}
 
 
-def test_the_test_split_is_scored_once_by_a_run_and_never_by_a_trial(grid, monkeypatch):
+def test_the_test_split_is_scored_once_by_a_run_and_never_by_a_trial(grid, toy_cache, monkeypatch):
     predicted, predict = [], one_run.predictions
     monkeypatch.setattr(one_run, "predictions", lambda *given: predicted.append(given) or predict(*given))
     assert grid("erm", trials=3, seeds=2).trained == 5
-    assert len(predicted) == 2
+    test = store.read(toy_cache / "imported/toy").test.packed.x
+    assert [np.array_equal(split.packed.x, test) for _, split, _ in predicted] == [True, False] * 2
 
 
 def test_a_sweep_gives_the_product_of_rows_and_equal_recipes_share_a_run(grid, out):

@@ -210,7 +210,7 @@ def test_a_script_needs_no_main_guard(toy_cache, out, tmp_path):
     assert done.stdout == "1\n" and "[1/1] erm epochs=1 on toy, seed 1: val" in done.stderr
 
 
-@pytest.mark.parametrize("place", ["checkpoints", "records", "plans", "models"])
+@pytest.mark.parametrize("place", ["checkpoints", "records", "plans", "models", "predictions"])
 def test_a_full_disk_stops_the_grid_and_harms_no_record(grid, out, monkeypatch, place):
     grid("irm")
     before = {path: path.read_bytes() for path in out.glob("records/*/*")}

@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from msgspec.structs import replace as changed
+
+from graphshift.benchmark import status
+from graphshift.benchmark.storage import files, paths
+from graphshift.benchmark.storage.predictions import read_predictions
+from graphshift.benchmark.training.seeding import Stage, reseed
+from graphshift.benchmark.workers import one_run
+from graphshift.datasets.builtin.motifs import toy
+from graphshift.datasets.cache import store
+
+
+def kept(out, record):
+    return read_predictions(out / paths.predictions_path(record.recipe, record.seed))
+
+
+def accuracy(scored):
+    return pytest.approx(100 * np.mean(scored.logits.argmax(1) == scored.labels))
+
+
+@pytest.fixture
+def edit_data(monkeypatch):
+    read = store.read
+    return lambda **parts: monkeypatch.setattr(one_run.store, "read", lambda folder: replace(read(folder), **parts))
+
+
+def test_a_run_keeps_the_predictions_behind_its_scores_and_a_trial_keeps_none(grid, out, edit_data):
+    other = toy(9, 5)
+    edit_data(id_val=other.val, id_test=other.train)
+    grid("erm", trials=2)
+    record = status(out)[0].record
+    splits = kept(out, record)
+    assert {name: accuracy(each) for name, each in splits.items()} == {"test": record.test, **record.scores}
+    assert record.scores.keys() == {"val", "id_val", "id_test"} and record.scores["val"] == record.val
+    assert splits["id_test"].labels.tolist() == other.train.labels.tolist()
+    assert len(list(out.glob("predictions/*.safetensors"))) == 1 and (out / "predictions/.gitignore").exists()
+    assert [trial.scores for trial in files.read_records(out, trials=True).values()] == [{}, {}]
+
+
+def test_the_test_split_gets_the_first_random_draws(grid, out, plug_in):
+    mine = plug_in(
+        """
+        class Guesses(ERM):
+            def forward(self, graphs):
+                logits = super().forward(graphs).logits
+                return Prediction(logits if self.training else torch.rand(logits.shape).bfloat16())
+        """
+    )
+    grid(mine, epochs=1)
+    logits = kept(out, status(out)[0].record)["test"].logits
+    reseed(1, Stage.SCORING)
+    assert np.array_equal(logits, torch.rand(logits.shape).bfloat16().float())
+
+
+def test_an_extra_split_with_one_class_costs_only_its_score(grid, out, edit_data, caplog):
+    data = toy(12)
+    one, two = (data.val.subset(np.flatnonzero(data.val.labels < classes)) for classes in (1, 2))
+    edit_data(metric="roc_auc", val=two, test=two, id_test=one)
+    assert not grid("erm", epochs=1).failures
+    record = status(out)[0].record
+    assert record.scores.keys() == {"val"} and len(kept(out, record)["id_test"].logits) == len(one)
+    assert "The split id_test of toy has no score. ROC-AUC needs exactly two classes" in caplog.text
+
+
+def test_training_again_for_a_model_leaves_no_predictions_that_contradict_the_record(grid, out):
+    grid("erm", seeds=3, epochs=1)
+    records = [slot.record for slot in status(out)]
+    same, other, present = (out / paths.predictions_path(record.recipe, record.seed) for record in records)
+    for record in records[1:]:
+        files.write_record(out, changed(record, test=1.0))  # As from another kind of processor.
+    same.unlink(), other.unlink(), present.write_bytes(b"the record's own")
+    grid("erm", seeds=3, epochs=1, save_models=True)
+    assert same.exists() and not other.exists() and present.read_bytes() == b"the record's own"
