@@ -1,4 +1,4 @@
-from .base import Fit, Method, Prediction
+from .base import Fit, Method, Phase, Prediction
 from .ciga import CIGA
 from .common.subgraph import SubgraphMethod
 from .dir import DIR
@@ -29,6 +29,7 @@ __all__ = [
     "GroupDRO",
     "LogitCorrection",
     "Method",
+    "Phase",
     "Prediction",
     "SubgraphMethod",
     "Task",

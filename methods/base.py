@@ -1,6 +1,6 @@
 """What every method is: a model with a loss."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
@@ -25,6 +25,21 @@ class Prediction(NamedTuple):
     """One flag per input arc, from a method that picks a subgraph. Without it, scores of 0.5 and above count."""
 
 
+class Phase(NamedTuple):
+    """One optimiser's work. On each batch, the phases of that epoch take one step each, in order."""
+
+    loss: Callable[[Batch, int], dict[str, Tensor]]
+    """Like `Method.loss`."""
+    parameters: Iterable[Tensor]
+    """The only ones that its steps change."""
+    lr: float | None = None
+    """The learning rate, if not the schedule's."""
+    when: Callable[[int], bool] = lambda epoch: True
+    """Whether it takes part in an epoch."""
+    lr_factor: Callable[[int], float] = lambda epoch: 1.0
+    """What the learning rate is multiplied by in an epoch."""
+
+
 class Fit(Protocol):
     """Trains another method on the run's training set, with the run's seed and schedule, and hands it back frozen.
 
@@ -38,10 +53,16 @@ class Fit(Protocol):
 
 
 class Method(nn.Module):
-    """Subclass this, or a built-in method. The trainer owns the optimiser, early stopping, selection and scoring."""
+    """Subclass this, or a built-in method. The trainer owns the optimisers, early stopping, selection and scoring."""
 
     version: ClassVar[int] = 1
     """Raised whenever a built-in method's results change, so that older records count as outdated."""
+    first_selectable_epoch: int = 0
+    """Earlier epochs are never selected, and don't count towards the patience. A shorter training keeps its last."""
+    envs_per_batch: int = 0
+    """If not 0, each batch holds equally many graphs from this many environments."""
+    planned_epochs: int = 1
+    """The most epochs that this training can take. The trainer sets it before `prepare`."""
 
     @dataclass(frozen=True)
     class Config:
@@ -66,6 +87,10 @@ class Method(nn.Module):
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         """Named, weighted scalar terms, which the trainer sums and logs. Epochs count from 0."""
         raise NotImplementedError(f"{type(self).__name__} must define loss(batch, epoch)")
+
+    def phases(self) -> Sequence[Phase]:
+        """The optimisers that the trainer makes after `prepare`. By default there is one, for all parameters."""
+        return [Phase(self.loss, self.parameters())]
 
     def prepare(self, train: Split, fit: Fit) -> Split | None:
         """Runs before training, and may return a resampled training set. `forward` must not depend on it."""

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..datasets import Batch, Graphs, Split
 from .base import Fit, Method, Prediction
-from .nn import Dense, DotScorer, all_pairs, edge_noise, pool, untracked
+from .nn import Dense, DotScorer, all_pairs, edge_noise, pool, scale_gradient, untracked
 from .settings import log_uniform, require, uniform
 from .task import Task
 
@@ -143,8 +143,3 @@ def distribution_loss(h_a: Tensor, h_v: Tensor, h_support: Tensor, own_class: Te
 def consistency_loss(log_q_v: Tensor, log_q_a: Tensor) -> Tensor:
     """The second term of Eq. 10: -sum_i q_v(i) log q_a(i)."""
     return -(log_q_v.exp() * log_q_a).sum(1).mean()
-
-
-def scale_gradient(values: Tensor, factor: float) -> Tensor:
-    """The same values, through which `factor` times the gradient flows."""
-    return torch.lerp(values.detach(), values, factor)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch
-
 from ..datasets import Split
 from .base import Fit
+from .common.upsampling import upsample_mistakes
 from .erm import ERM
 from .settings import choice, require
 
@@ -22,6 +21,4 @@ class JTT(ERM):
             require(min(self.assistant_epochs, self.upsample) >= 1, "assistant_epochs and upsample must be 1 or more")
 
     def prepare(self, train: Split, fit: Fit) -> Split:
-        assistant = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs)
-        wrong = assistant.predict(train).logits.argmax(1) != train.labels
-        return train.resample(torch.repeat_interleave(torch.where(wrong, self.config.upsample, 1)))
+        return upsample_mistakes(train, fit, self.config.upsample, self.config.assistant_epochs)

@@ -54,7 +54,3 @@ class Adam:
 
     def state_dict(self) -> dict[str, Tensor]:
         return {f"{name}.{index}": value for name, values in self.state.items() for index, value in enumerate(values)}
-
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        for name, value in self.state_dict().items():
-            value.copy_(state[name])

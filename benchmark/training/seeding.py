@@ -15,6 +15,7 @@ class Stage(IntEnum):
     ORDER = 3
     EPOCH = 4
     SCORING = 5
+    SWITCHES = 6
 
 
 def reseed(seed: int, stage: Stage, epoch: int = 0) -> None:

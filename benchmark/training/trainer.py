@@ -1,10 +1,7 @@
 """The training loop: early stopping, selection on validation, checkpoints and `fit`. It never sees a test split."""
 
 import logging
-import math
 import time
-from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -14,20 +11,21 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 import torch
-from torch import Tensor
 
-from ...datasets import GraphshiftError, Split
+from ...datasets import Batch, GraphshiftError, Split
 from ...datasets.cache.locks import holding
 from ...datasets.core.dataset import Metric
 from ...methods import Method, Task
+from ...methods.common.upsampling import upsample_mistakes
 from ..protocols.schema import Schedule
 from ..storage.records import Chance, as_json, digest
 from . import checkpoints, seeding
 from .checkpoints import Checkpoint, History, copied
-from .optimiser import Adam
-from .scoring import Diverged, chance, predictions
+from .phases import Optimisers
+from .scoring import chance, predictions
 from .seeding import Stage, reseed
 from .selection import Validator
+from .switches import Loader
 
 M = TypeVar("M", bound=Method)
 Keep = Literal["best", "last"]
@@ -147,19 +145,18 @@ class _Training:
         run, schedule = self.run, self.schedule
         reseed(run.seed, Stage.START)
         method = cls(config, run.task).to(run.device)
-        resampled = method.prepare(run.train, self.fit)
-        split = run.train if resampled is None else resampled
-        if not isinstance(split, Split) or not len(split):
-            raise GraphshiftError(f"{cls.__name__}.prepare must return None or a Split with graphs in it.")
-        parameters = [parameter for parameter in method.to(run.device).parameters() if parameter.requires_grad]
-        optimiser = Adam(parameters, schedule.lr, schedule.weight_decay)
+        method.planned_epochs = last_epoch = min(schedule.epochs, schedule.cap or schedule.epochs)
+        split = self.training_set(method)
+        optimiser = Optimisers(method.to(run.device), schedule)
+        loader = Loader(split, schedule, run.seed, method.envs_per_batch)
+        first_selectable = last_epoch if schedule.select == "last" else method.first_selectable_epoch
         history, best = self.resume(method, optimiser)
-        resumed_from, last_epoch = history.epochs, min(schedule.epochs, schedule.cap or schedule.epochs)
+        resumed_from = history.epochs
         unsaved, saved_at = None, time.perf_counter()
         try:
             while history.epochs < last_epoch and history.waited < schedule.patience:
-                losses = self.epoch(method, optimiser, split, history.epochs)
-                history.add(losses, self.validate(method), schedule.min_epochs)
+                losses = self.epoch(method, optimiser, loader, history.epochs)
+                history.add(losses, self.validate(method), schedule.min_epochs, first_selectable)
                 history.seconds = time.perf_counter() - self.started
                 if history.best_epoch == history.epochs:
                     best = copied(method.state_dict())
@@ -188,40 +185,27 @@ class _Training:
         facts = history.best_val, history.best_epoch, history.epochs, seconds, resumed_from, history.curves
         return Trained(method, *facts, chance(split.labels, run.val.labels, run.metric))
 
-    def epoch(self, method: Method, optimiser: Adam, split: Split, epoch: int) -> dict[str, float]:
+    def training_set(self, method: Method) -> Split:
+        resampled = method.prepare(self.run.train, self.fit)
+        split = self.run.train if resampled is None else resampled
+        if not isinstance(split, Split) or not len(split):
+            raise GraphshiftError(f"{type(method).__name__}.prepare must return None or a Split with graphs in it.")
+        return upsample_mistakes(split, self.fit, self.schedule.upsample) if self.schedule.upsample > 1 else split
+
+    def epoch(self, method: Method, optimiser: Optimisers, loader: Loader, epoch: int) -> dict[str, float]:
         """One pass over the training set. Gives each loss term's mean over the batches."""
-        run = self.run
-        reseed(run.seed, Stage.EPOCH, epoch)
+        reseed(self.run.seed, Stage.EPOCH, epoch)
         method.train()
         for assistant in self.fitted:
             # One that is kept as an attribute has just been switched to training along with its holder.
             if not any(parameter.requires_grad for parameter in assistant.parameters()):
                 assistant.eval()
-        batches = seeding.shuffled_batches(len(split), self.schedule.batch_size, run.seed, epoch)
-        logged, steps = defaultdict(list), 0
-        for positions in batches:
-            if run.watcher.stopping():
-                raise Stopped
-            terms = _terms(method, method.loss(split.batch(positions).to(run.device), epoch), run.device)
-            for name, term in terms.items():
-                logged[name].append(term.detach())
-            first, *others = terms.values()
-            total = sum(others, first)
-            # Reading a value would make a GPU wait, so there the end of the epoch finds the fault.
-            if total.is_cpu and not math.isfinite(total.item()):
-                break
-            if total.requires_grad:
-                optimiser.zero_grad()
-                total.backward()
-                optimiser.step()
-                steps += 1
-        means = {name: torch.stack(values).double().sum().item() / len(batches) for name, values in logged.items()}
-        for name, mean in means.items():
-            if not math.isfinite(mean):
-                raise Diverged(f"Diverged: the loss term '{name}' became {mean} in epoch {epoch + 1}.")
-        if not steps:
-            raise GraphshiftError(f"No term of {type(method).__name__}.loss has a gradient in epoch {epoch + 1}.")
-        return means
+        return optimiser.epoch(map(self.on_device, loader.epoch(epoch)), epoch)
+
+    def on_device(self, batch: Batch) -> Batch:
+        if self.run.watcher.stopping():
+            raise Stopped
+        return batch.to(self.run.device)
 
     def validate(self, method: Method) -> float:
         return self.run.validator(predictions(method, self.run.val, self.run.device).logits)
@@ -231,7 +215,7 @@ class _Training:
             checkpoints.save(path, checkpoint)
             self.run.watcher.saved(path)
 
-    def resume(self, method: Method, optimiser: Adam) -> tuple[History, checkpoints.Tensors]:
+    def resume(self, method: Method, optimiser: Optimisers) -> tuple[History, checkpoints.Tensors]:
         if self.path is None or not self.path.exists():
             return History(), {}
         try:
@@ -248,7 +232,8 @@ class _Training:
         """The `Fit` that `prepare` is given. A finished assistant is a checkpoint with no epochs left to train."""
         if keep not in ("best", "last") or (epochs is not None and epochs < 1):
             raise ValueError(f"fit needs keep='best' or 'last' and at least one epoch, not {keep!r} and {epochs}")
-        run, schedule, asked = self.run, self.run.schedule, time.perf_counter()
+        run, asked = self.run, time.perf_counter()
+        schedule = msgspec.structs.replace(run.schedule, upsample=1)
         if epochs is not None:
             schedule = msgspec.structs.replace(schedule, epochs=epochs, min_epochs=epochs)
         path = run.fit_path(cls, config, schedule)
@@ -258,19 +243,6 @@ class _Training:
         self.started += time.perf_counter() - asked - trained.seconds
         self.fitted.append(trained.method.requires_grad_(False))
         return trained.method
-
-
-def _terms(method: Method, terms: Any, device: torch.device) -> dict[str, Tensor]:
-    if not isinstance(terms, Mapping) or not terms:
-        raise GraphshiftError(f'{type(method).__name__}.loss must return named terms, such as {{"risk": loss}}.')
-    scalars = {}
-    for name, term in terms.items():
-        if isinstance(term, int | float):
-            term = torch.full((), float(term), device=device)
-        if not isinstance(term, Tensor) or term.numel() != 1:
-            raise GraphshiftError(f"The term '{name}' of {type(method).__name__}.loss must be a scalar tensor.")
-        scalars[name] = term.reshape(()) if term.ndim else term
-    return scalars
 
 
 def _alone(path: Path | None, watcher: Watcher) -> AbstractContextManager[None]:

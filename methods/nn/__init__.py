@@ -5,6 +5,8 @@ from .backbones import GNN
 from .backbones import Stacked as Stacked
 from .clustering import kmeans as kmeans
 from .dense import Dense, untracked
+from .gradients import reverse_gradient
+from .gradients import scale_gradient as scale_gradient
 from .masks import all_pairs as all_pairs
 from .masks import edge_noise, keep_arcs, top_arcs
 from .ops import Pooling as Pooling
@@ -22,6 +24,7 @@ __all__ = [
     "edge_noise",
     "keep_arcs",
     "pool",
+    "reverse_gradient",
     "top_arcs",
     "untracked",
 ]

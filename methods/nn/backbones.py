@@ -9,10 +9,11 @@ from ...datasets import Features, Graphs
 from ..architecture import Backbone
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
-from .layers import ARMALayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, times
+from .layers import ARMALayer, GATLayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, PNALayer, times
 from .ops import pool
 from .twins import Distinct, merge_twins
 
+_EDGE_LAYERS = {"gin": GINLayer, "gcn": GCNLayer, "gat": GATLayer, "pna": PNALayer}
 _WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
 
 
@@ -126,6 +127,6 @@ def _layer(backbone: Backbone, features: Features, inputs: int, last: bool, adde
     after: dict[str, Any] = {"norm": backbone.norm, "relu": backbone.last_relu or not last, "dropout": backbone.dropout}
     if backbone.kind in _WEIGHTED_LAYERS:
         return _WEIGHTED_LAYERS[backbone.kind](inputs, backbone.width, **after)
-    layer, message_width = (GINLayer, inputs) if backbone.kind == "gin" else (GCNLayer, backbone.width)
+    message_width = inputs if backbone.kind == "gin" else backbone.width
     edges = EdgeTable(features, message_width, added_edges) if features.edge_dim else None
-    return layer(inputs, backbone.width, edges, **after)
+    return _EDGE_LAYERS[backbone.kind](inputs, backbone.width, edges, **after)

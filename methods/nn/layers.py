@@ -3,9 +3,11 @@
 Each layer ends in a `Dense`, so that the BatchNorm, ReLU and dropout after it, given as `after`, are fused with it.
 """
 
+import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...datasets import Graphs
@@ -46,6 +48,66 @@ class GCNLayer(nn.Module):
         table = None if self.edges is None else self.edges(graphs)
         received = ops.aggregate(x, graphs, scale, edge_table=table, relu=True)
         return self.out(received + (x + self.root).relu() / degree[:, None])
+
+
+class GATLayer(nn.Module):
+    """Velickovic et al. 2018. With x = W h, for each head: h'_v = a_vv x_v + sum_u m a_uv x_u.
+
+    a is the softmax, over v's own loop and the arcs that enter it, of LeakyReLU(p . x_u + q . x_v + r . e).
+    """
+
+    def __init__(self, inputs: int, width: int, edges: EdgeTable | None, **after: Any) -> None:
+        super().__init__()
+        self.edges, self.heads = edges, math.gcd(width, 4)
+        self.linear = Dense(inputs, width, bias=False)
+        vectors = [nn.init.xavier_uniform_(torch.empty(self.heads, width // self.heads)) for _ in "pqr"]
+        self.attention = nn.Parameter(torch.stack(vectors))
+        self.out = Dense(None, width, **after)
+
+    def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
+        x, (p, q, r) = self.linear(h).unflatten(1, (self.heads, -1)), self.attention
+        as_source, as_target = (x * p).sum(2), (x * q).sum(2)
+        arcs = as_source.index_select(0, graphs.src) + as_target.index_select(0, graphs.dst)
+        if self.edges is not None and graphs.edge_kind is not None:
+            arcs = arcs + (self.edges(graphs).unflatten(1, r.shape) * r).sum(2).index_select(0, graphs.edge_kind)
+        arcs, loops = F.leaky_relu(arcs, 0.2), F.leaky_relu(as_source + as_target, 0.2)
+        largest = loops.detach().scatter_reduce(0, graphs.dst[:, None].expand_as(arcs), arcs.detach(), "amax")
+        arcs, loops = (arcs - largest.index_select(0, graphs.dst)).exp(), (loops - largest).exp()
+        total = loops.index_add(0, graphs.dst, arcs)
+        weights = arcs if mask is None else arcs * mask[:, None]
+        heads = [ops.aggregate(x[:, head], graphs, weights[:, head]) for head in range(self.heads)]
+        return self.out(((torch.stack(heads, 1) + loops[:, :, None] * x) / total[:, :, None]).flatten(1))
+
+
+class PNALayer(nn.Module):
+    """Corso et al. 2020, with one tower: h'_v = Linear([h_v, A, s A, A / s]), where s = log(in-degree + 1) / delta.
+
+    A is the mean, minimum, maximum and standard deviation of the messages m (Linear([h_u, h_v]) + e).
+    """
+
+    # The paper takes the training set's mean. Any other only rescales weights, and this one is that of degree 2.
+    DELTA = math.log(3)
+
+    def __init__(self, inputs: int, width: int, edges: EdgeTable | None, **after: Any) -> None:
+        super().__init__()
+        self.edges = edges
+        self.ends = Dense(inputs, 2 * width, fan_in=2 * inputs)
+        self.out = Dense(inputs + 12 * width, width, **after)
+
+    def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
+        messages = ops.arc_sum(self.ends(h), graphs)
+        if self.edges is not None and graphs.edge_kind is not None:
+            messages = messages + self.edges(graphs).index_select(0, graphs.edge_kind)
+        messages = messages if mask is None else messages * mask[:, None]
+        zeros, targets = h.new_zeros(len(h), messages.shape[1]), graphs.dst[:, None].expand_as(messages)
+        degree = h.new_zeros(len(h), 1).index_add(0, graphs.dst, h.new_ones(graphs.num_edges, 1))
+        count = degree.clamp(min=1)
+        mean = zeros.index_add(0, graphs.dst, messages) / count
+        variance = zeros.index_add(0, graphs.dst, (messages - mean.index_select(0, graphs.dst)).square()) / count
+        least = (zeros + torch.inf).scatter_reduce(0, targets, messages, "amin").where(degree > 0, 0)
+        most = (zeros - torch.inf).scatter_reduce(0, targets, messages, "amax").where(degree > 0, 0)
+        pooled, scale = torch.cat([mean, least, most, (variance + 1e-5).sqrt()], 1), count.log1p() / self.DELTA
+        return self.out(torch.cat([h, pooled, pooled * degree.log1p() / self.DELTA, pooled / scale], 1))
 
 
 class LEConvLayer(nn.Module):

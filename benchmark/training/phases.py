@@ -1,0 +1,99 @@
+"""A method's optimisers, one for each of its phases, and the steps that they take on a batch."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...datasets import Batch, GraphshiftError
+from ...methods import Method, Phase
+from ..protocols.schema import Schedule
+from .optimiser import Adam
+from .scoring import Diverged
+
+
+class Optimisers:
+    def __init__(self, method: Method, schedule: Schedule) -> None:
+        self.name, self.lr, self.phases = type(method).__name__, schedule.lr, phases_of(method)
+        self.adams = [Adam(phase.parameters, schedule.lr, schedule.weight_decay) for phase in self.phases]
+
+    def epoch(self, batches: Iterable[Batch], epoch: int) -> dict[str, float]:
+        """Step through the batches. Gives each loss term's mean over them."""
+        active = [(phase, adam) for phase, adam in zip(self.phases, self.adams, strict=True) if phase.when(epoch)]
+        for phase, adam in active:
+            adam.lr = (self.lr if phase.lr is None else phase.lr) * phase.lr_factor(epoch)
+        logged: dict[str, list[Tensor]] = defaultdict(list)
+        count, self.stepped = 0, False
+        for batch in batches:
+            count += 1
+            if not all(self._step(phase.loss(batch, epoch), adam, batch, logged) for phase, adam in active):
+                break
+        means = {name: torch.stack(values).double().sum().item() / count for name, values in logged.items()}
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                raise Diverged(f"Diverged: the loss term '{name}' became {mean} in epoch {epoch + 1}.")
+        if not self.stepped:
+            raise GraphshiftError(f"No term of {self.name}.loss has a gradient in epoch {epoch + 1}.")
+        return means
+
+    def _step(self, terms: Any, adam: Adam, batch: Batch, logged: dict[str, list[Tensor]]) -> bool:
+        """False if the loss isn't finite."""
+        terms = _scalars(self.name, terms, batch.graphs.device)
+        for name, term in terms.items():
+            logged[name].append(term.detach())
+        first, *others = terms.values()
+        total = sum(others, first)
+        # Reading a value would make a GPU wait, so there the end of the epoch finds the fault.
+        if total.is_cpu and not math.isfinite(total.item()):
+            return False
+        if total.requires_grad:
+            adam.zero_grad()
+            total.backward()
+            adam.step()
+            self.stepped = True
+        return True
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {_key(n, name): value for n, adam in enumerate(self.adams) for name, value in adam.state_dict().items()}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        for name, value in self.state_dict().items():
+            value.copy_(state[name])
+
+
+def _key(phase: int, name: str) -> str:
+    return f"phase{phase}.{name}" if phase else name
+
+
+def phases_of(method: Method) -> list[Phase]:
+    """The method's phases, checked, each with a list of the parameters that it trains."""
+    phases, where = method.phases(), f"{type(method).__name__}.phases"
+    if not isinstance(phases, list | tuple) or not phases or not all(isinstance(each, Phase) for each in phases):
+        raise GraphshiftError(f"{where} must return a list of Phase(loss, parameters).")
+    own, checked = set(method.parameters()), []
+    for number, phase in enumerate(phases, 1):
+        given = list(dict.fromkeys(phase.parameters))
+        if not own.issuperset(given) or (own and not given):
+            raise GraphshiftError(
+                f"Phase {number} of {where} needs some of the method's own parameters, as in self.head.parameters()."
+            )
+        if phase.lr is not None and not 0 < phase.lr < math.inf:
+            raise GraphshiftError(f"Phase {number} of {where} has the learning rate {phase.lr}. It must be above 0.")
+        checked.append(phase._replace(parameters=[each for each in given if each.requires_grad]))
+    return checked
+
+
+def _scalars(owner: str, terms: Any, device: torch.device) -> dict[str, Tensor]:
+    if not isinstance(terms, Mapping) or not terms:
+        raise GraphshiftError(f'{owner}.loss must return named terms, such as {{"risk": loss}}.')
+    scalars = {}
+    for name, term in terms.items():
+        if isinstance(term, int | float):
+            term = torch.full((), float(term), device=device)
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            raise GraphshiftError(f"The term '{name}' of {owner}.loss must be a scalar tensor.")
+        scalars[name] = term.reshape(()) if term.ndim else term
+    return scalars
