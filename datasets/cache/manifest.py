@@ -7,10 +7,11 @@ from typing import Literal
 import msgspec
 import xxhash
 
-from ..core.dataset import Features, Metric, Provenance
+from ..core.dataset import ID_SPLITS, Features, Metric, Provenance
 from ..errors import GraphshiftError, check_format
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds the in-distribution splits."""
 MANIFEST = "dataset.json"
 
 
@@ -42,9 +43,12 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @property
     def digest(self) -> str:
-        """A hash of the arrays' checksums. It isn't stored, and needs no look at the arrays."""
-        arrays = sorted(item for item in self.files.items() if item[0].endswith(".npy"))
-        return xxhash.xxh3_64_hexdigest(msgspec.json.encode(arrays))
+        """A hash of the arrays' checksums. It isn't stored, and needs no look at the arrays.
+
+        The in-distribution splits stay out, so that builds with and without them are known to hold the same graphs.
+        """
+        names = sorted(name for name in self.files if name.endswith(".npy") and not name.startswith(ID_SPLITS))
+        return xxhash.xxh3_64_hexdigest(msgspec.json.encode([(name, self.files[name]) for name in names]))
 
 
 class _Envelope(msgspec.Struct):
@@ -60,8 +64,9 @@ def checksum(path: Path) -> str:
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    body = msgspec.json.encode(manifest)
-    return msgspec.json.format(msgspec.json.encode(_Envelope(FORMAT, _body_checksum(body), msgspec.Raw(body)))) + b"\n"
+    """In the oldest format that can hold it, so that earlier releases open all that they would read rightly."""
+    body, number = msgspec.json.encode(manifest), 1 if manifest.sizes.keys().isdisjoint(ID_SPLITS) else FORMAT
+    return msgspec.json.format(msgspec.json.encode(_Envelope(number, _body_checksum(body), msgspec.Raw(body)))) + b"\n"
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -13,13 +13,13 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from ..core.dataset import SPLITS, Dataset
+from ..core.dataset import ALL_SPLITS, Dataset
 from ..core.packed import Packed
 from ..core.split import Split
 from ..errors import writing
 from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
 
-_FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*SPLITS, "digest"))
+_FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*ALL_SPLITS, "digest"))
 _PACKED = tuple(field.name for field in fields(Packed))
 _ROWS_AT_ONCE = 1 << 14
 
@@ -53,7 +53,7 @@ def read(folder: str | Path) -> Dataset:
 def map_files(folder: Path, manifest: Manifest) -> Dataset:
     """The dataset in a folder that has just been verified."""
     splits = {}
-    for part in SPLITS:
+    for part in manifest.sizes:
         # As plain arrays the maps skip the Python code that np.memmap runs on every slice.
         arrays = {
             name: np.asarray(np.load(folder / file, mmap_mode="r", allow_pickle=False))
@@ -68,10 +68,10 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
     return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
 
 
-def fingerprint(train: Split, val: Split, test: Split) -> str:
+def fingerprint(*splits: Split) -> str:
     """A hash of the graphs, labels and environments, whatever types and tables they happen to be stored in."""
     digest = hashlib.sha256()
-    for split in (train, val, test):
+    for split in splits:
         arrays = _arrays(_flattened(split))
         if "edge_kinds" in arrays:
             arrays["edge_feat"] = arrays.pop("edge_kinds")[arrays.pop("edge_kind")]
@@ -84,8 +84,8 @@ def fingerprint(train: Split, val: Split, test: Split) -> str:
 
 
 def _write_files(dataset: Dataset, folder: Path) -> None:
-    for part in SPLITS:
-        split = _flattened(getattr(dataset, part))
+    for part, view in dataset.splits.items():
+        split = _flattened(view)
         for name, array in _arrays(split).items():
             with _durable(folder / f"{part}.{name}.npy") as file:
                 np.save(file, array, allow_pickle=False)
@@ -94,7 +94,7 @@ def _write_files(dataset: Dataset, folder: Path) -> None:
                 file.write(msgspec.json.encode([str(smiles) for smiles in split.smiles]))
     manifest = Manifest(
         **{name: getattr(dataset, name) for name in _FACTS},
-        sizes={part: len(getattr(dataset, part)) for part in SPLITS},
+        sizes={part: len(split) for part, split in dataset.splits.items()},
         files={path.name: checksum(path) for path in sorted(folder.iterdir())},
     )
     with _durable(folder / MANIFEST) as file:

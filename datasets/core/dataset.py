@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 Metric = Literal["accuracy", "roc_auc"]
 Provenance = Literal["official", "another release", "rebuilt", "stand-in", "imported"]
 SPLITS = ("train", "val", "test")
+ID_SPLITS = ("id_val", "id_test")
+ALL_SPLITS = SPLITS + ID_SPLITS
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Three splits, with the facts that a run record and a table need."""
+    """Three to five splits, with the facts that a run record and a table need."""
 
     name: str
     train: "Split"
@@ -45,6 +47,11 @@ class Dataset:
     id_val: "Split | None" = None
     id_test: "Split | None" = None
     """Held-out graphs from the training distribution, where the dataset has them."""
+
+    @property
+    def splits(self) -> dict[str, "Split"]:
+        """The splits that it has, by name."""
+        return {name: split for name in ALL_SPLITS if (split := getattr(self, name)) is not None}
 
     @property
     def num_classes(self) -> int:

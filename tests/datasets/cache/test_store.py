@@ -1,4 +1,5 @@
 import errno
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -56,6 +57,15 @@ def test_the_digest_follows_the_arrays_alone(folder):
     assert rebuilt.fingerprint == dataset.fingerprint and rebuilt.digest != dataset.digest
 
 
+def test_only_a_dataset_with_in_distribution_splits_needs_format_2(folder):
+    plain = store.read(folder)
+    for changes, number in (({"id_test": plain.val}, 2), ({}, 1)):
+        store.write(replace(plain, **changes), folder)
+        assert json.loads((folder / "dataset.json").read_text())["format"] == number
+        stored = store.read(folder)
+        assert list(stored.splits) == ["train", "val", "test", *changes] and stored.digest == plain.digest
+
+
 def test_views_and_edgeless_splits_are_stored_as_they_stand(folder, tmp_path):
     dataset = store.read(folder)
     store.write(replace(dataset, train=dataset.train.resample([1, 1, 1])), tmp_path / "view")
@@ -83,8 +93,8 @@ def test_other_line_ends_are_no_damage(folder):
 
 
 def test_a_newer_format_is_refused_by_name(folder):
-    (folder / "dataset.json").write_text('{"format": 2, "all": "new"}')
-    with pytest.raises(GraphshiftError, match=r"format 2.*Upgrade") as caught:
+    (folder / "dataset.json").write_text('{"format": 3, "all": "new"}')
+    with pytest.raises(GraphshiftError, match=r"format 3.*Upgrade") as caught:
         store.read(folder)
     assert not isinstance(caught.value, DamagedDataset)
 
