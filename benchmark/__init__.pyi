@@ -3,6 +3,6 @@ from .grid import Outcome, run
 from .inference.prediction import predict
 from .reporting import report
 from .storage.states import Slot, status
-from .tables import table
+from .tables import results, table
 
-__all__ = ["Outcome", "Slot", "check", "predict", "report", "run", "status", "table"]
+__all__ = ["Outcome", "Slot", "check", "predict", "report", "results", "run", "status", "table"]

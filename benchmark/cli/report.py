@@ -3,14 +3,17 @@
 from argparse import ArgumentParser, Namespace
 
 from .options import add_out, out_folder
+from .table import add_choice
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_out(parser)
+    add_choice(parser, "a view, which goes to a folder of its own under views/")
 
 
 def execute(args: Namespace) -> int:
     from ..reporting import report
 
-    print(f"Wrote {report(out_folder(args))}, and its figures as PNG and PDF in figures/ beside it.")
+    page = report(out_folder(args), methods=args.methods, datasets=args.datasets)
+    print(f"Wrote {page}, and its figures as PNG and PDF in figures/ beside it.")
     return 0

@@ -1,18 +1,40 @@
 """Write the leaderboard and the other tables from the records in --out."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from functools import partial
 
 from .options import add_out, out_folder
+
+_VIEW = {"methods": None, "datasets": None, "metric": None, "split": "test", "format": "text", "show": None}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_out(parser)
+    add = add_choice(parser, "a view, which is printed and changes no file").add_argument
+    add(
+        "--metric",
+        metavar="NAME",
+        help="accuracy, roc-auc, pr-auc, balanced-accuracy, worst-group or ece (default: each dataset's own)",
+    )
+    add("--split", default="test", metavar="NAME", help="test, id_test, val or id_val (default: test)")
+    add("--format", default="text", metavar="NAME", help="text, latex, markdown or csv (default: text)")
+    add("--show", metavar="TABLE", help="a table in place of the leaderboard, such as versus-erm, published or tpg")
+
+
+def add_choice(parser: ArgumentParser, title: str) -> _ArgumentGroup:
+    group = parser.add_argument_group(title)
+    several = partial(group.add_argument, nargs="+", action="extend")
+    several("--methods", metavar="ROW", help="only these rows, in this order: dlg, 'dlg alpha=0.25' or 'dlg *'")
+    several("--datasets", metavar="NAME", help="only these families or datasets, a column each, in this order")
+    return group
 
 
 def execute(args: Namespace) -> int:
     from ..tables import table
 
     out = out_folder(args)
-    print(table(out))
-    print(f"\nWritten to {out}: table1.md, table1.tex, table1.csv, runs.csv and tables/")
+    view = {name: getattr(args, name) for name, default in _VIEW.items() if getattr(args, name) != default}
+    print(table(out, **view).rstrip("\n"))
+    if not view:
+        print(f"\nWritten to {out}: table1.md, table1.tex, table1.csv, runs.csv and tables/")
     return 0

@@ -10,11 +10,12 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from ...datasets.cache.locations import expanded
-from ..storage.records import Record, setting_text
+from ..storage.records import Record, digest, setting_text
 from ..tables import labels
 from ..tables.board import Board
 from ..tables.leaderboard import score_text
-from ..tables.output import all_tables, read_boards, replace_files, write_tables
+from ..tables.output import all_tables, replace_files, write_tables
+from ..tables.view import Names, listed, read_boards
 from ..text import counted
 from . import comparisons, curves
 from .drawing import Chart, encode, house_style, method_styles
@@ -33,15 +34,20 @@ class Picture:
     width: int = 0
 
 
-def report(out: str | Path) -> Path:
+def report(out: str | Path, *, methods: Names = None, datasets: Names = None) -> Path:
     """Write report.html into the results folder `out`, and return its path.
 
-    Its figures also go to figures/ as PNG and PDF, and the tables' files are brought up to date.
+    Its figures also go to figures/ as PNG and PDF, and the tables' files are brought up to date. With `methods` or
+    `datasets`, the page and its figures go to a folder of their own under views/, and no other file changes.
     """
     out = expanded(out)
-    boards = read_boards(out)
+    boards = read_boards(out, methods, datasets)
     tables = [all_tables(board) for board in boards]
-    write_tables(out, boards, tables)
+    if boards[0].chosen:
+        names = [*listed(methods), *listed(datasets)]
+        out = out / "views" / f"{_slug('-'.join(names), 60)}-{digest(names)[:6]}".lstrip("-")
+    else:
+        write_tables(out, boards, tables)
     figures: dict[str, bytes] = {}
     sections = []
     for number, (board, by_name) in enumerate(zip(boards, tables, strict=True)):
@@ -85,12 +91,16 @@ def _picture(chart: Chart, board: Board, prefix: str, figures: dict[str, bytes])
     """Adds the chart's files to `figures`, under a name that is safe on any file system and not yet taken."""
     if chart.figure is None:
         return Picture(chart)
-    stem = re.sub(r"[^a-z0-9_]+", "-", (prefix + chart.name).lower())[:80].strip("-")
+    stem = _slug(prefix + chart.name, 80)
     if f"{stem}.png" in figures:
         stem += f"-{len(figures) // 2}"
     encoded = encode(chart.figure, f"{chart.title}, protocol {board.protocol}. {labels.conditions(board)}")
     figures |= {f"{stem}.{suffix}": content for suffix, content in encoded.items()}
     return Picture(chart, stem, base64.b64encode(encoded["png"]).decode(), round(chart.figure.get_figwidth() * 104))
+
+
+def _slug(text: str, most: int) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:most].strip("-")
 
 
 def _render(sections: list[dict[str, Any]]) -> str:

@@ -1,5 +1,6 @@
 """The leaderboard and the tables that go with it, made from run records alone."""
 
 from .output import table
+from .runs import results
 
-__all__ = ["table"]
+__all__ = ["results", "table"]

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..storage.records import Data, Record, Row, setting_text
 from ..storage.states import Slot
 from ..text import counted
 from .cautions import cautions
+from .measure import Measure
 
 _LONGEST_REASON = 400
 _STATES = {
@@ -22,7 +23,7 @@ _STATES = {
     "skipped": "skipped",
     "running": "still running",
     "missing": "not finished",
-    "done": "no score",
+    "done": "without a score",
 }
 
 
@@ -50,14 +51,19 @@ class Cell:
     slots: list[Slot]
     note: str
     """Why it is missing, partial or not to be trusted, if it is."""
+    measure: Measure
 
     @property
     def scored(self) -> bool:
         return bool(self.runs)
 
-    def scores(self, score: Callable[[Any], float] = lambda record: record.test) -> list[float]:
-        """For each seed, the average over the column's datasets."""
-        return [fmean([score(record) for record in records]) for records in self.runs.values()]
+    @property
+    def records(self) -> list[Record]:
+        return [record for records in self.runs.values() for record in records]
+
+    def scores(self, score: Callable[[Any], float] | None = None) -> list[float]:
+        """For each seed, the average over the column's datasets. `score` takes the place of the board's measure."""
+        return [fmean(map(score or self.measure, records)) for records in self.runs.values()]
 
     @property
     def mean(self) -> float:
@@ -75,14 +81,27 @@ def spread(scores: list[float]) -> float | None:
 class Board:
     """The rows, columns and cells of one protocol. `status` has made a dataset's done runs share a fingerprint."""
 
-    def __init__(self, protocol: str, slots: Iterable[Slot], notes: Sequence[str] = ()) -> None:
-        self.protocol, self.notes = protocol, notes
+    def __init__(
+        self,
+        protocol: str,
+        slots: Sequence[Slot],
+        notes: Sequence[str],
+        measure: Measure,
+        rows: list[Row] | None = None,
+        columns: list[Column] | None = None,
+    ) -> None:
+        self.protocol, self.notes, self.measure = protocol, notes, measure
         self._slots: dict[tuple[Row, str], list[Slot]] = defaultdict(list)
         for slot in sorted(slots, key=lambda slot: slot.seed):
             self._slots[slot.row, slot.dataset].append(slot)
-        self.rows = sorted({row for row, _ in self._slots}, key=_row_order)
-        self.columns = _columns({dataset for _, dataset in self._slots})
-        self.datasets = [dataset for column in self.columns for dataset in column.datasets]
+        every_row = sorted({row for row, _ in self._slots}, key=_row_order)
+        self.chosen = rows is not None
+        """Whether the user has chosen the rows and columns."""
+        self.rows = rows or every_row
+        self.erms = [row for row in every_row if row.method == "erm"]
+        """The baselines, which count even where they aren't among the chosen rows."""
+        self.columns = columns or _columns({dataset for _, dataset in self._slots})
+        self.datasets = list(dict.fromkeys(dataset for column in self.columns for dataset in column.datasets))
         self.records = [
             slot.record
             for row in self.rows
@@ -98,6 +117,11 @@ class Board:
             self._builds[record.recipe.data.name].add(record.graphs_digest)
         self._cells: dict[tuple[Row, Column], Cell] = {}
 
+    def narrowed(self, rows: list[Row], columns: list[Column]) -> "Board":
+        """With only these rows and columns, in this order."""
+        slots = [slot for each in self._slots.values() for slot in each]
+        return Board(self.protocol, slots, self.notes, self.measure, rows, columns)
+
     def variants(self, column: Column) -> list[Column]:
         """A column for each dataset of `column`."""
         return [Column(dataset, dataset, (dataset,)) for dataset in column.datasets]
@@ -111,6 +135,8 @@ class Board:
         return any(len(self._builds[dataset] - {""}) > 1 for dataset in column.datasets)
 
     def metric(self, column: Column) -> str | None:
+        if self.measure.metric:
+            return self.measure.metric
         if data := self.data(column):
             return data[0].metric
         family = FAMILY_OF.get(column.datasets[0])
@@ -124,14 +150,16 @@ class Board:
     def _cell(self, row: Row, column: Column) -> Cell:
         slots = [slot for dataset in column.datasets for slot in self._slots.get((row, dataset), ())]
         if not slots:
-            return Cell({}, [], "Not asked for.")
+            return Cell({}, [], "Not asked for.", self.measure)
         by_seed: dict[int, list[Record]] = {seed: [] for seed in sorted({slot.seed for slot in slots})}
         unfinished = []
         for slot in slots:
-            if slot.state == "done" and slot.record and slot.record.test is not None:
-                by_seed[slot.seed].append(slot.record)
-            else:
+            if slot.state != "done" or not slot.record:
                 unfinished.append(slot)
+            elif lack := self.measure.lack(slot.record):
+                unfinished.append(replace(slot, reason=lack))
+            else:
+                by_seed[slot.seed].append(slot.record)
         runs = {seed: records for seed, records in by_seed.items() if len(records) == len(column.datasets)}
 
         notes = [f"{len(runs)} of {len(by_seed)} seeds."] if 0 < len(runs) < len(by_seed) else []
@@ -141,23 +169,24 @@ class Board:
         elif len(slots) < len(by_seed) * len(asked):
             notes.append("Some seeds were asked for on only some variants.")
         notes += _causes(unfinished) + cautions([record for records in runs.values() for record in records])
-        return Cell(runs, slots, " ".join(notes))
+        return Cell(runs, slots, " ".join(notes), self.measure)
 
     def _names(self) -> dict[Row, str]:
+        shared = self.shared_budget.items()
         names = {
-            row: " ".join([row.title, *(setting_text(*o) for o in row.overrides if o[0] not in self.shared_budget)])
-            for row in self.rows
+            row: " ".join([row.title, *(setting_text(*each) for each in row.overrides if each not in shared)])
+            for row in (*self.rows, *self.erms)
         }
         uses = Counter(names.values())
         return {row: name if uses[name] == 1 else f"{name} ({row.method})" for row, name in names.items()}
 
 
-def boards(slots: Iterable[Slot], notes: Sequence[str] = ()) -> list[Board]:
+def boards(slots: Iterable[Slot], notes: Sequence[str] = (), measure: Measure | None = None) -> list[Board]:
     """A board for each protocol, since their scores are never mixed."""
     by_protocol = defaultdict(list)
     for slot in slots:
         by_protocol[slot.row.protocol].append(slot)
-    return [Board(protocol, by_protocol[protocol], notes) for protocol in sorted(by_protocol)]
+    return [Board(protocol, by_protocol[protocol], notes, measure or Measure()) for protocol in sorted(by_protocol)]
 
 
 def _causes(unfinished: list[Slot]) -> list[str]:

@@ -1,6 +1,7 @@
 """Notes on scores that exist but may mislead."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ...datasets.catalog import FAMILY_OF
@@ -13,8 +14,13 @@ _LOSS_SHARE, _VAL_POINTS = 0.95, 2.0
 
 def cautions(records: Sequence[Record]) -> list[str]:
     """A sentence for each kind of trouble among a cell's runs."""
-    counts = {text: sum(map(found, records)) for text, found in _KINDS.items()}
-    return [text.format(f"{n} of {counted(len(records), 'run')}") for text, n in counts.items() if n]
+    counts = {text: sum(map(applies, records)) for text, applies in _KINDS.items()}
+    found = [text.format(f"{n} of {counted(len(records), 'run')}") for text, n in counts.items() if n]
+    devices = Counter(str(device) for record in records if (device := record.environment.get("device")))
+    if len(devices) > 1:
+        shares = (f"{counted(devices[name], 'run')} on {'CPU' if name == 'cpu' else name}" for name in sorted(devices))
+        found.append(f"Mixes devices, which round and draw random numbers differently: {', '.join(shares)}.")
+    return found
 
 
 def near_chance(record: Record) -> bool:

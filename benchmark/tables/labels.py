@@ -7,13 +7,12 @@ from ..storage.records import Row
 from ..text import counted
 from .board import Board, Column
 from .layout import Heading
-
-METRICS = {"accuracy": "accuracy", "roc_auc": "ROC-AUC"}
+from .metrics import METRICS
 
 
 def metric_name(board: Board, column: Column) -> str:
     metric = board.metric(column) or ""
-    return METRICS.get(metric, metric)
+    return METRICS[metric].title if metric in METRICS else metric
 
 
 def usual_seeds(board: Board, column: Column) -> int:
@@ -46,7 +45,7 @@ def heading(board: Board, column: Column, measure: str | None = None) -> Heading
 
 
 def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
-    found = [conditions(board), _budget(board, rows)]
+    found = [conditions(board), _metric(board), _budget(board, rows), *_borrowed(board, columns, rows)]
     found += [
         f"{column.title} covers only {len(column.datasets)} of its {column.out_of} variants: "
         f"{', '.join(column.datasets)}."
@@ -80,6 +79,24 @@ def conditions(board: Board) -> str:
     if "epochs" in board.shared_budget:
         sentences.append(f"Every row is capped at epochs={board.shared_budget['epochs']}.")
     return " ".join(sentences)
+
+
+def _metric(board: Board) -> str:
+    if board.measure.metric is None:
+        return ""
+    selection = "Epochs and settings were selected by each dataset's own metric."
+    return f"{METRICS[board.measure.metric].definition} {selection}".strip()
+
+
+def _borrowed(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
+    """A sentence for each source of borrowed runs, which names its rows."""
+    names = defaultdict(list)
+    for row in rows:
+        records = [record for column in columns for record in board.cell(row, column).records]
+        for source, count in Counter(record.borrowed_from for record in records if record.borrowed_from).items():
+            share = "" if count == len(records) else f" ({count} of {len(records)} runs)"
+            names[source].append(board.names[row] + share)
+    return [f"Borrowed from {source}, and not trained here: {', '.join(names[source])}." for source in sorted(names)]
 
 
 def _budget(board: Board, rows: list[Row]) -> str:

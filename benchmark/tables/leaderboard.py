@@ -13,13 +13,13 @@ _CELL = "mean ± sample standard deviation over seeds"
 
 
 def leaderboard(board: Board) -> Table:
-    caption = f"Test score (%): {_CELL} of the average over a column's variants."
+    caption = f"{board.measure.title} (%): {_CELL} of the average over a column's variants."
     return _score_table(board, "table1", "Leaderboard", caption, board.columns)
 
 
 def family_table(board: Board, family: Column) -> Table:
-    columns = board.variants(family)
-    return _score_table(board, family.key, f"{family.title} by variant", f"Test score (%): {_CELL}.", columns)
+    caption = f"{board.measure.title} (%): {_CELL}."
+    return _score_table(board, family.key, f"{family.title} by variant", caption, board.variants(family))
 
 
 def rationale_table(board: Board, family: Column | None = None) -> Table | None:
@@ -29,7 +29,7 @@ def rationale_table(board: Board, family: Column | None = None) -> Table | None:
     asked = board.variants(family) if family else board.columns
     columns = [column for column in asked if datasets.intersection(column.datasets)]
     rows = [row for row in board.rows if any((row, name) in scored for column in columns for name in column.datasets)]
-    if not rows:
+    if not rows or not board.measure.standard:
         return None
     headings, by_column = [], []
     for column in columns:
@@ -76,7 +76,7 @@ def _entries(
 ) -> list[Entry]:
     """One column's entries. Means that print alike tie for best, and a lone mean isn't a best."""
     rivals = [round(fmean(scores), 2) for scores in all_scores if scores]
-    best = max(rivals) if len(rivals) > 1 else None
+    best = max(rivals, key=lambda mean: board.measure.sign * mean) if len(rivals) > 1 else None
     seeds, data = labels.usual_seeds(board, column), labels.provenance(board, column)
     entries = []
     for cell, scores in zip(cells, all_scores, strict=True):
@@ -92,7 +92,7 @@ def _entries(
 
 
 def _rationale_scores(cell: Cell, field: str) -> list[float]:
-    if not all(record.rationale for records in cell.runs.values() for record in records):
+    if not all(record.rationale for record in cell.records):
         return []
     return cell.scores(lambda record: getattr(record.rationale, field))
 

@@ -9,48 +9,55 @@ from pathlib import Path
 
 from ...datasets.cache.locations import expanded
 from ...datasets.catalog import FAMILIES
-from ...datasets.errors import CannotWrite
+from ...datasets.errors import CannotWrite, GraphshiftError, check_names
 from ..storage.atomic import write_atomically
-from ..storage.records import Record, Value
-from ..storage.states import status
-from .board import Board, Column, boards
-from .formats import as_csv, as_latex, as_markdown, as_terminal, csv_file
+from .board import Board, Column
+from .formats import as_csv, as_latex, as_markdown, as_terminal
 from .layout import Table
 from .leaderboard import family_table, leaderboard, rationale_table
 from .published import published_table
+from .runs import runs_csv
 from .versus import has_intervals, versus_table
+from .view import Names, read_boards
 
 _FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}
+_SUFFIXES = {"markdown": "md", "latex": "tex", "csv": "csv"}
 # Only these are ever removed from tables/, where a user may keep files too.
 _OWN_NAMES = ["versus-erm", "published", "rationale"] + [
     family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published", "-rationale")
 ]
 _NO_VERDICT = "No verdicts: they need erm, and scores that vary over seeds (--seeds 3)."
-_RUN_FIELDS = (
-    *("protocol", "dataset", "provenance", "method", "label", "seed", "metric", "val", "test", "best_epoch"),
-    *("epochs", "seconds", "resumed_from_epoch", "source", "rationale_roc_auc", "rationale_precision_at_5", "run_id"),
-    *("parameters", "graphs_digest"),
-)
 
 
-def table(out: str | Path) -> str:
-    """Write the tables of the results folder `out` into it, and return the main ones as text for a terminal.
+def table(
+    out: str | Path,
+    *,
+    methods: Names = None,
+    datasets: Names = None,
+    metric: str | None = None,
+    split: str = "test",
+    format: str = "text",
+    show: str | None = None,
+) -> str:
+    """The tables of the results folder `out`, as text. The arguments are the flags of `graphshift table`.
 
-    The leaderboard goes to table1.md, table1.tex and table1.csv, every finished run to runs.csv, and the other tables
-    to tables/.
+    With `out` alone, all tables are also written: the leaderboard to table1.md, table1.tex and table1.csv, every
+    finished run to runs.csv, and the others to tables/. Any other choice gives a view, and writes nothing.
     """
-    out = expanded(out)
-    found = read_boards(out)
+    suffix = _SUFFIXES.get(format.lower(), format.lower())
+    if suffix not in _FORMATS:
+        check_names("format", [suffix], ["text", *_SUFFIXES])
+    found = read_boards(out, methods, datasets, metric, split)
     tables = [all_tables(board) for board in found]
-    write_tables(out, found, tables)
-    shown = [_terminal(board, by_name) for board, by_name in zip(found, tables, strict=True)]
-    return "\n\n".join(shown)
-
-
-def read_boards(out: Path) -> list[Board]:
-    """Each line of the folder's notes.txt, if it has one, stands under every table."""
-    text = (out / "notes.txt").read_text("utf-8-sig", "replace") if (out / "notes.txt").is_file() else ""
-    return boards(status(out), [line.strip() for line in text.splitlines()])
+    if suffix == "text" and show is None:
+        if not found[0].chosen and found[0].measure.standard:
+            write_tables(expanded(out), found, tables)
+        return "\n\n".join(_terminal(board, by_name) for board, by_name in zip(found, tables, strict=True))
+    parts = [by_name[show or "table1"] for by_name in tables if (show or "table1") in by_name]
+    if not parts:
+        names = ", ".join(dict.fromkeys(name for by_name in tables for name in by_name))
+        raise GraphshiftError(f"These runs fill no table called '{show}'. Choose from: {names}.")
+    return _FORMATS[suffix](parts) if suffix in _FORMATS else "\n\n".join(as_terminal(p, *_screen()) for p in parts)
 
 
 def all_tables(board: Board) -> dict[str, Table]:
@@ -73,7 +80,7 @@ def write_tables(out: Path, found: list[Board], tables: list[dict[str, Table]]) 
         for suffix, render in _FORMATS.items():
             folder = out if name == "table1" else out / "tables"
             texts[folder / f"{name}.{suffix}"] = render(by_name[name]) if name in by_name else None
-    texts[out / "runs.csv"] = csv_file(_RUN_FIELDS, (_run(record) for board in found for record in board.records))
+    texts[out / "runs.csv"] = runs_csv(found)
     replace_files({path: None if text is None else text.encode() for path, text in texts.items()})
 
 
@@ -90,21 +97,9 @@ def replace_files(contents: dict[Path, bytes | None]) -> None:
             raise CannotWrite(f"Can't replace {path}: {error.strerror}.") from error
 
 
-def _run(record: Record) -> dict[str, Value]:
-    data, rationale = record.recipe.data, record.rationale
-    return {
-        "protocol": record.row.protocol,
-        "dataset": data.name,
-        "provenance": data.provenance,
-        "method": record.row.method,
-        "label": record.row.label,
-        "metric": data.metric,
-        "source": data.source,
-        "rationale_roc_auc": rationale.roc_auc if rationale else None,
-        "rationale_precision_at_5": rationale.precision_at_5 if rationale else None,
-        "run_id": record.recipe.run_id(record.seed),
-        **{field: getattr(record, field) for field in _RUN_FIELDS if field in Record.__struct_fields__},
-    }
+def _screen() -> tuple[int, bool]:
+    """The terminal's width, and whether it takes bold type."""
+    return max(40, shutil.get_terminal_size((120, 24)).columns), sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def _terminal(board: Board, tables: dict[str, Table]) -> str:
@@ -113,8 +108,7 @@ def _terminal(board: Board, tables: dict[str, Table]) -> str:
     for column in board.columns:
         if _hides_scores(board, column):
             names += [column.key, f"{column.key}-versus-erm"]
-    width = max(40, shutil.get_terminal_size((120, 24)).columns)
-    styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    width, styled = _screen()
     found = [tables[name] for name in names if name in tables]
     idle = [each for each in found if each.name.endswith("versus-erm") and not has_intervals(each)]
     first, *others = (each for each in found if each not in idle)
@@ -127,4 +121,5 @@ def _terminal(board: Board, tables: dict[str, Table]) -> str:
 
 def _hides_scores(board: Board, column: Column) -> bool:
     cells = (board.cell(row, column) for row in board.rows)
-    return any(not cell.runs and any(slot.state == "done" for slot in cell.slots) for cell in cells)
+    done = (slot.record for cell in cells if not cell.runs for slot in cell.slots if slot.state == "done")
+    return any(record and not board.measure.lack(record) for record in done)

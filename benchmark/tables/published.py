@@ -38,7 +38,7 @@ def published_table(board: Board, family: Column | None = None) -> Table | None:
     asked = board.variants(family) if family else board.columns
     columns = [column for column in asked if any(published(row, column, source) for row in board.rows)]
     rows = [row for row in rows_in(board, columns) if any(published(row, column, source) for column in columns)]
-    if not rows:
+    if not rows or not board.measure.standard:
         return None
     lines = []
     for row in rows:

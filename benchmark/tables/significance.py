@@ -19,25 +19,27 @@ class Difference:
     mean: float
     interval: tuple[float, float] | None
     seeds: int
+    sign: int = 1
+    """-1 where lower is better."""
 
     @property
     def verdict(self) -> Verdict:
         if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
             return "can't tell"
-        return "better" if self.mean > 0 else "worse"
+        return "better" if self.sign * self.mean > 0 else "worse"
 
 
-def difference(scores: list[float], baseline: list[float], comparisons: int = 1) -> Difference:
+def difference(scores: list[float], baseline: list[float], comparisons: int = 1, sign: int = 1) -> Difference:
     """The paired t interval of two lists in the same seed order, at Bonferroni's level for `comparisons` tests."""
     mean, seeds = fmean(scores) - fmean(baseline), len(scores)
     error = standard_error(scores, baseline)
     if error is None:
-        return Difference(mean, None, seeds)
+        return Difference(mean, None, seeds, sign)
     # Importing scipy.stats would take longer than all the rest of `table`.
     from scipy.special import stdtrit
 
     margin = -float(stdtrit(seeds - 1, ALPHA / comparisons / 2)) * error
-    return Difference(mean, (mean - margin, mean + margin), seeds)
+    return Difference(mean, (mean - margin, mean + margin), seeds, sign)
 
 
 def standard_error(scores: list[float], baseline: list[float]) -> float | None:

@@ -7,7 +7,7 @@ from statistics import fmean
 from ..storage.records import Row
 from ..text import counted
 from . import labels
-from .board import Board, Column
+from .board import Board, Cell, Column
 from .layout import Entry, Heading, Line, Table
 from .leaderboard import rows_in
 from .significance import Difference, difference, standard_error
@@ -16,6 +16,7 @@ METHOD = (
     "Intervals are paired t intervals with Bonferroni's correction, so that the chance of any false verdict along one "
     "row, or down one column, is at most 5%."
 )
+_SWITCHES = ("select", "noise", "upsample", "envs_per_batch")
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,15 @@ def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Com
     """
     pairs = {}
     for column in columns:
-        cells = {row: cell for row in board.rows if (cell := board.cell(row, column)).scored}
+        cells = {row: cell for row in (*board.rows, *board.erms) if (cell := board.cell(row, column)).scored}
         scores = {row: dict(zip(cell.runs, cell.scores(), strict=True)) for row, cell in cells.items()}
-        erms = [row for row in cells if row.method == "erm"]
-        for row in cells:
-            if (erm := _baseline(row, erms)) and (seeds := [seed for seed in scores[row] if seed in scores[erm]]):
+        for row in (row for row in board.rows if row in cells):
+            erm = _baseline(row, cells[row], {erm: cells[erm] for erm in board.erms if erm in cells})
+            if erm and (seeds := [seed for seed in scores[row] if seed in scores[erm]]):
                 pairs[row, column] = erm, [scores[row][s] for s in seeds], [scores[erm][s] for s in seeds]
     tests = Counter(part for key, (_, ours, theirs) in pairs.items() if standard_error(ours, theirs) for part in key)
     return {
-        (row, column): Comparison(erm, difference(ours, theirs, max(tests[row], tests[column])))
+        (row, column): Comparison(erm, difference(ours, theirs, max(tests[row], tests[column]), board.measure.sign))
         for (row, column), (erm, ours, theirs) in pairs.items()
     }
 
@@ -54,7 +55,7 @@ def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], i
         return {}, 0
     ranks: dict[Row, list[float]] = {row: [] for row in rows}
     for column in ranked:
-        means = [round(board.cell(row, column).mean, 2) for row in rows]
+        means = [board.measure.sign * round(board.cell(row, column).mean, 2) for row in rows]
         best_first = sorted(means, reverse=True)
         for row, mean in zip(rows, means, strict=True):
             ranks[row].append(best_first.index(mean) + (1 + best_first.count(mean)) / 2)
@@ -82,8 +83,10 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
     if ranks:
         headings.append(Heading("Mean rank", ("1 is best", counted(ranked_over, "column"))))
     caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
+    if not board.measure.standard:
+        caption = f"{board.measure.title}. {caption}"
     if any(comparison.difference.interval for comparison in comparisons.values()):
-        caption += METHOD
+        caption += METHOD + " Only the rows and columns shown are counted." * board.chosen
     else:
         caption += "A verdict needs ERM, and at least two seeds (--seeds); three to five are better."
     name = f"{family.key}-versus-erm" if family else "versus-erm"
@@ -96,16 +99,22 @@ def has_intervals(table: Table) -> bool:
     return any(entry.values.get("low") is not None for line in table.lines for entry in line.entries)
 
 
-def _baseline(row: Row, erms: list[Row]) -> Row | None:
-    """The ERM row nearest to `row`: the same budget if there is one, then the most of its overrides and no others."""
-    if row.method == "erm":
-        erms = [erm for erm in erms if set(erm.overrides) < set(row.overrides)]
+def _baseline(row: Row, cell: Cell, erms: dict[Row, Cell]) -> Row | None:
+    """The ERM row nearest to `row`: in networks and switches, then in budget, then in its other overrides."""
     own = set(row.overrides)
-    return min(
-        erms,
-        key=lambda erm: (erm.budget != row.budget, len(set(erm.overrides) - own), -len(erm.overrides)),
-        default=None,
-    )
+
+    def distance(erm: Row) -> tuple[int, ...]:
+        unlike = _set_up(erms[erm]) != _set_up(cell)
+        return unlike, erm.budget != row.budget, len(set(erm.overrides) - own), -len(erm.overrides)
+
+    # An ERM row with overrides is itself compared with a plainer one.
+    return min((erm for erm in erms if row.method != "erm" or set(erm.overrides) < own), key=distance, default=None)
+
+
+def _set_up(cell: Cell) -> list[tuple]:
+    """The networks and switches on each dataset. Labels won't do: a row may name a value that is the default."""
+    recipes = (record.recipe for record in next(iter(cell.runs.values())))
+    return [(recipe.architecture, *map(recipe.schedule.get, _SWITCHES)) for recipe in recipes]
 
 
 def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None, usual_seeds: int) -> Entry:
@@ -121,8 +130,11 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
     notes = [cell.note]
     if {found.seeds} != {usual_seeds, len(cell.runs), len(board.cell(baseline, column).runs)}:
         notes.append(f"Compared on the {counted(found.seeds, 'seed')} that it shares with ERM.")
-    if baseline.budget != row.budget:
-        notes.append(f"Against {board.names[baseline]}, whose budget differs.")
+    unlike = ["whose budget differs"] if baseline.budget != row.budget else []
+    if row.method != "erm" and _set_up(cell) != _set_up(board.cell(baseline, column)):
+        unlike.append("whose networks or switches differ")
+    if unlike:
+        notes.append(f"Against {board.names[baseline]}, {' and '.join(unlike)}.")
     elif board.names[baseline] != baseline.title:
         notes.append(f"Against {board.names[baseline]}.")
     if found.interval is None and found.seeds > 1:

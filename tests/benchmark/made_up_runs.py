@@ -34,7 +34,7 @@ class Fake:
         return Row(protocol, method, title, tuple(sorted(overrides.items())))
 
     @staticmethod
-    def slots(row, dataset, scores, fingerprint="f", error="the loss is not finite", **fields):
+    def slots(row, dataset, scores, /, fingerprint="f", error="the loss is not finite", **fields):
         """A slot for each seed from 1. A score may also be the name of a state."""
         row = Fake.row(row) if isinstance(row, str) else row
         family = FAMILY_OF.get(dataset)

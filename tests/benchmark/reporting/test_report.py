@@ -1,4 +1,5 @@
 import dataclasses
+import html
 import os
 import re
 
@@ -15,7 +16,7 @@ from graphshift.benchmark.reporting import comparisons, curves, report
 from graphshift.benchmark.reporting.drawing import house_style
 from graphshift.benchmark.reporting.subgraphs import subgraphs
 from graphshift.benchmark.storage.records import Example
-from graphshift.benchmark.tables import output
+from graphshift.benchmark.tables import view
 from graphshift.benchmark.tables.board import boards
 from graphshift.benchmark.tables.versus import compare
 
@@ -102,7 +103,7 @@ def test_the_page_is_self_contained_and_its_figures_are_also_files(page):
 
 def test_a_new_report_repeats_exactly_and_removes_only_its_own_old_figures(fake, tmp_path, monkeypatch):
     def made(slots):
-        monkeypatch.setattr(output, "status", lambda out: slots)
+        monkeypatch.setattr(view, "status", lambda out: slots)
         paths = [report(tmp_path), *tmp_path.glob("figures/*.p*")]
         return {path.name: path.read_bytes() for path in paths}
 
@@ -199,3 +200,11 @@ def test_subgraphs_mark_the_chosen_and_the_true_edges(fake):
     marked = ((blue > green) & (green > red + 0.1)).any(axis=1).nonzero()[0]
     assert marked.size > 100 and marked.max() < 0.6 * len(red)  # The first bond is drawn on the left.
     assert not axes(replace(molecule, smiles="CCCCC")).images
+
+
+def test_a_view_gets_a_folder_of_its_own(fake, tmp_path):
+    slots = [slot for row in ("erm", "irm", ODD) for slot in fake.slots(row, "molhiv", ["skipped"])]
+    page = report(fake.store(tmp_path, slots), methods=[ODD, "erm"])
+    assert page.parents[1] == tmp_path / "views" and {path.name for path in tmp_path.iterdir()} == {"plans", "views"}
+    names = re.findall('<th scope="row">(.*?)</th>', page.read_text("utf-8"))
+    assert list(map(html.unescape, names[:2])) == [ODD, "ERM"]

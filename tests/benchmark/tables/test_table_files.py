@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from graphshift.benchmark import cli
 from graphshift.benchmark.escaping import csv_text, latex_text, markdown_text
-from graphshift.benchmark.tables import output, table
+from graphshift.benchmark.tables import table, view
 from graphshift.benchmark.text import printable_line
 from graphshift.datasets.errors import GraphshiftError
 from graphshift.methods.catalog import PAPER_METHODS
@@ -74,19 +74,19 @@ def test_each_format_holds_the_mean_of_runs_csv_and_marks_the_best(full):
 
 
 def test_the_files_depend_on_the_records_alone(full, tmp_path, monkeypatch):
-    slots = output.status(full)
+    slots = view.status(full)
     random.Random(0).shuffle(slots)
-    monkeypatch.setattr(output, "status", lambda out: slots)
+    monkeypatch.setattr(view, "status", lambda out: slots)
     monkeypatch.setenv("COLUMNS", "70")
     table(tmp_path)
     assert contents(tmp_path) == contents(full)
 
 
 def test_stale_tables_go_and_the_users_files_stay(fake, tmp_path, monkeypatch):
-    monkeypatch.setattr(output, "status", lambda out: fake.grid(["erm", "dir"], ["tpg"]))
+    monkeypatch.setattr(view, "status", lambda out: fake.grid(["erm", "dir"], ["tpg"]))
     table(tmp_path)
     (tmp_path / "tables" / "tpg-notes.md").write_text("mine")
-    monkeypatch.setattr(output, "status", lambda out: fake.slots("erm", "mine", [50]))
+    monkeypatch.setattr(view, "status", lambda out: fake.slots("erm", "mine", [50]))
     table(tmp_path)
     assert set(contents(tmp_path)) == {"table1.md", "table1.tex", "table1.csv", "runs.csv", "tables/tpg-notes.md"}
 

@@ -1,0 +1,90 @@
+"""Which number of a run a table shows: a metric on a split, from the run's record or from its kept predictions."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from ...datasets.errors import unknown_name
+from ..storage.paths import predictions_path
+from ..storage.predictions import read_predictions
+from ..storage.records import Record
+from .metrics import METRICS, NoScore
+
+SPLITS = {
+    "test": "Test",
+    "id_test": "In-distribution test",
+    "val": "Validation",
+    "id_val": "In-distribution validation",
+}
+
+
+@dataclass(frozen=True)
+class Measure:
+    """By default, the test score in each dataset's own metric."""
+
+    metric: str | None = None
+    split: str = "test"
+    out: Path = field(default=Path(), compare=False)
+    _computed: dict[Path, float] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def named(cls, metric: str | None, split: str, out: Path) -> "Measure":
+        """From names as a user types them."""
+        metric_key, split_key = (str(name).lower().replace("-", "_") for name in (metric, split))
+        if metric is not None and metric_key not in METRICS:
+            raise unknown_name("metric", str(metric), [name.replace("_", "-") for name in METRICS])
+        if split_key not in SPLITS:
+            raise unknown_name("split", str(split), SPLITS)
+        return cls(None if metric is None else metric_key, split_key, out)
+
+    @property
+    def standard(self) -> bool:
+        return self == Measure()
+
+    @property
+    def title(self) -> str:
+        return f"{SPLITS[self.split]} score"
+
+    @property
+    def sign(self) -> int:
+        """Scores times this are better when higher."""
+        return -1 if self.metric and METRICS[self.metric].lower_is_better else 1
+
+    def __call__(self, record: Record) -> float:
+        """A finished run's score. Raises NoScore."""
+        if self.metric in (None, record.recipe.data.metric):
+            return self._recorded(record)
+        path = self.out / predictions_path(record.recipe, record.seed)
+        if path not in self._computed:
+            self._computed[path] = self._compute(record, path)
+        return self._computed[path]
+
+    def lack(self, record: Record) -> str | None:
+        """Why a finished run has no score, if it has none."""
+        try:
+            self(record)
+        except NoScore as error:
+            return str(error)
+        return None
+
+    def _recorded(self, record: Record) -> float:
+        # Where a selection rule is named, `record.val` may be another split's score, or one environment's.
+        val = None if "select" in record.recipe.schedule else record.val
+        score = {"val": val, **record.scores, "test": record.test}.get(self.split)
+        if score is None:
+            raise NoScore(f"no {self.split} split was scored")
+        return score
+
+    def _compute(self, record: Record, path: Path) -> float:
+        assert self.metric
+        try:
+            split = read_predictions(path).get(self.split)
+        except FileNotFoundError:
+            cause = "they were not borrowed with the record" if record.borrowed_from else "predictions/ lacks them"
+            raise NoScore(f"{METRICS[self.metric].title} needs predictions, and {cause}") from None
+        except (OSError, SafetensorError, TypeError):
+            raise NoScore(f"{path.relative_to(self.out).as_posix()} is damaged") from None
+        if split is None:
+            raise NoScore(f"no {self.split} split was scored")
+        return 100 * float(METRICS[self.metric].compute(split))

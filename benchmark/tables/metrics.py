@@ -1,0 +1,104 @@
+"""The metrics that a table can compute from kept predictions, as percentages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..storage.predictions import Scored
+
+BINS = 15
+FEWEST_GRAPHS = 20
+
+
+class NoScore(Exception):
+    """A finished run lacks the score that was asked for. The message is fit for a table's note."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    compute: Callable[[Scored], float]
+    """From 0 to 1."""
+    definition: str = ""
+    lower_is_better: bool = False
+
+
+def _correct(split: Scored) -> np.ndarray:
+    return split.logits.argmax(1) == split.labels
+
+
+def _group_accuracies(correct: np.ndarray, keys: np.ndarray, fewest: int = 1) -> np.ndarray:
+    _, groups, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    return (np.bincount(groups.ravel(), correct) / sizes)[sizes >= fewest]
+
+
+def _accuracy(split: Scored) -> float:
+    return _correct(split).mean()
+
+
+def _balanced_accuracy(split: Scored) -> float:
+    return _group_accuracies(_correct(split), split.labels).mean()
+
+
+def _worst_group(split: Scored) -> float:
+    correct = _correct(split)
+    worst = _group_accuracies(correct, split.labels).min()
+    if split.envs is None:
+        return worst
+    # The worst of many tiny groups would always score 0.
+    return _group_accuracies(correct, np.stack([split.labels, split.envs], 1), FEWEST_GRAPHS).min(initial=worst)
+
+
+def _ece(split: Scored) -> float:
+    from scipy.special import softmax
+
+    confidence = softmax(split.logits.astype(np.float64), axis=1).max(1)
+    bins = np.ceil(confidence * BINS).astype(np.int64)
+    return abs(np.bincount(bins, _correct(split) - confidence)).sum() / len(confidence)
+
+
+def _one_against_rest(split: Scored, area: Callable[[np.ndarray, np.ndarray], float]) -> float:
+    """For class 1 of two. With more classes, the mean over those that the split has."""
+    from scipy.special import logsumexp
+
+    logits, present = split.logits.astype(np.float64), np.unique(split.labels)
+    if len(present) < 2:
+        raise NoScore("the split has only one class")
+    # Log-odds rank as probabilities do, without rounding confident predictions into ties.
+    areas = [
+        area(split.labels == label, logits[:, label] - logsumexp(np.delete(logits, label, 1), axis=1))
+        for label in (present if logits.shape[1] > 2 else [1])
+    ]
+    return float(np.mean(areas))
+
+
+def _roc_auc(split: Scored) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    return _one_against_rest(split, roc_auc_score)
+
+
+def _pr_auc(split: Scored) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return _one_against_rest(split, average_precision_score)
+
+
+METRICS = {
+    "accuracy": Metric("accuracy", _accuracy),
+    "roc_auc": Metric("ROC-AUC", _roc_auc, "With more than two classes, ROC-AUC is the mean over the classes."),
+    "pr_auc": Metric(
+        "PR-AUC", _pr_auc, "PR-AUC is the average precision for class 1 of two, or its mean over more classes."
+    ),
+    "balanced_accuracy": Metric(
+        "balanced accuracy", _balanced_accuracy, "Balanced accuracy is the mean of the classes' accuracies."
+    ),
+    "worst_group": Metric(
+        "worst-group accuracy",
+        _worst_group,
+        f"The groups are each class, and each class in each environment where it has at least {FEWEST_GRAPHS} graphs.",
+    ),
+    "ece": Metric("ECE", _ece, f"ECE is the expected calibration error, over {BINS} bins. Lower is better.", True),
+}
+"""By the names that records use. Users type them with hyphens."""
