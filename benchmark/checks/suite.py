@@ -8,12 +8,12 @@ from typing import Any
 import torch
 
 from ...datasets import GraphshiftError
+from ...datasets.user_code.isolation import preserved
 from ...methods import Method
 from ...methods.nn.ops.dispatch import plain_only
 from ...methods.settings import configure
 from ..plugins.registry import describe_error, resolve
 from ..training import seeding
-from ..training.isolation import preserved
 from ..training.scoring import Diverged
 from . import losses, predictions, samples
 from .edits import watched

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ...datasets import Batch, Graphs, GraphshiftError, Split
+from ...datasets.user_code.isolation import preserved
 from ...methods import Method, Prediction
 from ..protocols.schema import Schedule
-from ..training.isolation import preserved
 from ..training.seeding import Stage, reseed
 from ..training.trainer import Checkpointing, Watcher, train
 from .samples import Sample

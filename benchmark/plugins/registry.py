@@ -1,12 +1,6 @@
 """From what follows `--methods` to classes: built-in names, files, modules and installed entry points."""
 
-import os
-import sys
-import sysconfig
-import traceback
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from dataclasses import is_dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -15,19 +9,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ...datasets.cache.locations import expanded
 from ...datasets.errors import GraphshiftError, unknown_name
+from ...datasets.user_code import faults, importer, reference
 from ...methods.catalog import BUILT_IN, built_in
 from ..storage.records import digest
 from ..text import printable_line
-from . import importer
 
 if TYPE_CHECKING:
     from ...methods import Method
 
 ENTRY_POINTS = "graphshift.methods"
-_loading = ContextVar("loading", default=False)
-"""Whether this thread is importing a plug-in."""
 
 
 class MethodRef(Struct, frozen=True):
@@ -45,7 +36,7 @@ class MethodRef(Struct, frozen=True):
 
     def load(self) -> "type[Method]":
         if self.sources:
-            module = _import(self.spec, self.module, self.sources)
+            module = reference.UserCode(self.spec, self.spec, self.module, self.sources).load()
             cls = getattr(module, self.attribute)
             version = _version(cls, module, self.sources)
         else:
@@ -61,21 +52,18 @@ class MethodRef(Struct, frozen=True):
 
 def resolve(spec: str) -> list[MethodRef]:
     """The methods in `dlg`, `./file.py`, `./file.py:Class`, `package.module:Class` or an entry point."""
-    if _loading.get():
-        raise GraphshiftError('it starts graphshift as it is imported. Put that under `if __name__ == "__main__":`')
+    faults.refuse_while_loading()
     spec = spec.strip()
     for name in BUILT_IN:
         if _spelling(name) == _spelling(spec):
             return [_built_in_ref(name)]
-    target, colon, wanted = spec.rpartition(":")
-    if not colon or not wanted.isidentifier():
-        target, wanted = spec, ""
-    if target.lower().endswith(".py") or "/" in target or os.sep in target:
-        return _from_file(Path(target), wanted)
+    target, wanted = reference.split_spec(spec)
+    if reference.is_file(target):
+        return _refs(reference.from_file(target, "method"), wanted)
     points = {point.name.lower(): point for point in entry_points(group=ENTRY_POINTS)}
     if point := points.get(spec.lower()):
         return _from_module(point.module, point.attr or "")
-    if ("." in target or wanted) and all(part.isidentifier() for part in target.split(".")):
+    if ("." in target or wanted) and reference.is_module(target):
         return _from_module(target, wanted)
     if Path(f"{spec}.py").is_file():
         raise GraphshiftError(f"Unknown method '{spec}'. For the file of that name, give ./{spec}.py.")
@@ -109,51 +97,15 @@ def built_in_bases(cls: type) -> list[str]:
 
 def describe_error(error: BaseException) -> str:
     """An error in one line of plain text, with the last line of the user's own code that led to it."""
-    return printable_line(_describe(error))
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, SyntaxError):
-        where = error.filename and f" ({_short(error.filename)}, line {error.lineno}: {(error.text or '').strip()})"
-        return f"{type(error).__name__}: {error.msg}{where or ''}"
-    what = str(error) if isinstance(error, GraphshiftError) else f"{type(error).__name__}: {error}".removesuffix(": ")
-    what = " ".join(what.split())[:1000]
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if importer.is_loaded_from(frame.filename)]
-    if not own and not isinstance(error, GraphshiftError):
-        libraries = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
-        own = [frame for frame in frames if not frame.filename.startswith(libraries)]
-    if not own:
-        return what
-    return f"{what} ({_short(own[-1].filename)}, line {own[-1].lineno}, in {own[-1].name}: {own[-1].line})"
+    return printable_line(faults.describe(error))
 
 
 def _spelling(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
-def _short(filename: str) -> str:
-    path = Path(filename)
-    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name
-
-
-def _as_utf8(filename: str) -> str:
-    """A file's name may be any bytes, and JSON can't hold them all."""
-    return os.fsencode(filename).decode(errors="backslashreplace")
-
-
 def _built_in_ref(name: str) -> MethodRef:
     return MethodRef(name, name, str(built_in(name).version), name)
-
-
-def _from_file(typed: Path, wanted: str) -> list[MethodRef]:
-    path = expanded(typed).resolve()
-    if not path.is_file():
-        raise GraphshiftError(f"There is no method file {typed} (looked for {path}).")
-    name = f"graphshift_plugin_{digest(_as_utf8(str(path)))}"
-    with _blame(str(typed)):
-        sources = importer.of_file(name, path)
-    return _refs(str(path), _as_utf8(f"./{_short(str(path))}"), name, sources, wanted)
 
 
 def _from_module(name: str, wanted: str) -> list[MethodRef]:
@@ -162,18 +114,15 @@ def _from_module(name: str, wanted: str) -> list[MethodRef]:
         if wanted not in names:
             raise unknown_name("built-in class", wanted, names)
         return [_built_in_ref(names[wanted])]
-    with _blame(name):
-        sources = importer.of_module(name)
-    if not sources:
-        raise GraphshiftError(f"There is no Python module '{name}', installed or under {Path.cwd()}.")
-    return _refs(name, name, name, sources, wanted)
+    return _refs(reference.from_module(name), wanted)
 
 
-def _refs(spec: str, portable: str, name: str, sources: importer.SourceFiles, wanted: str) -> list[MethodRef]:
+def _refs(code: reference.UserCode, wanted: str) -> list[MethodRef]:
     from ...methods import Method
 
-    with _without_side_effects():
-        module = _import(portable, name, sources)
+    spec, portable, name, sources = code.spec, code.portable, code.module, code.sources
+    with reference.without_side_effects():
+        module = code.load()
     classes = {
         attribute: cls
         for attribute, cls in vars(module).items()
@@ -216,33 +165,3 @@ def _version(cls: type, module: ModuleType, sources: importer.SourceFiles) -> st
     imported = [value for value in vars(module).values() if isinstance(value, type)]
     used = {name for each in [cls, *imported] for name in built_in_bases(each)}
     return digest([sorted(source.text for source in sources.values()), {name: built_in(name).version for name in used}])
-
-
-def _import(spec: str, name: str, sources: importer.SourceFiles) -> ModuleType:
-    with _blame(spec):
-        return importer.load(name, sources)
-
-
-@contextmanager
-def _without_side_effects() -> Iterator[None]:
-    """Workers inherit this process's working folder, environment and import path, so a plug-in mustn't change them."""
-    from ..training.isolation import preserved
-
-    path = list(sys.path)
-    try:
-        with preserved():
-            yield
-    finally:
-        # The plug-in's later imports may need the folders that it has added. At the end, they hide no other module.
-        sys.path[:] = [*path, *(entry for entry in sys.path if entry not in path)]
-
-
-@contextmanager
-def _blame(spec: str) -> Iterator[None]:
-    token = _loading.set(True)
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise GraphshiftError(f"Can't load {spec}: {describe_error(error)}") from error
-    finally:
-        _loading.reset(token)

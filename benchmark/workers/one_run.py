@@ -12,6 +12,7 @@ import torch
 from ...datasets import Dataset, Split
 from ...datasets.cache import store
 from ...datasets.errors import CannotWrite, GraphshiftError
+from ...datasets.user_code.isolation import preserved
 from ...methods.catalog import USUAL_ASSISTANTS
 from ..inference.model_file import save_model
 from ..plugins.registry import describe_error
@@ -19,7 +20,6 @@ from ..storage import atomic
 from ..storage.predictions import Scored, write_predictions
 from ..training.data import prepared
 from ..training.devices import environment, set_up
-from ..training.isolation import preserved
 from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
 from ..training.seeding import Stage, reseed
 from ..training.selection import validation_split

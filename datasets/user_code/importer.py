@@ -1,4 +1,4 @@
-"""A plug-in's source, read once. The text that is hashed is then the text that runs, in any process on any machine."""
+"""A user's source, read once. The text that is hashed is then the text that runs, in any process on any machine."""
 
 import ast
 import linecache
@@ -13,8 +13,6 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from msgspec import Struct
-
-from ..storage.records import digest
 
 MAX_SOURCE_BYTES = 5_000_000
 
@@ -143,12 +141,12 @@ class _Finder(MetaPathFinder):
             sys.meta_path.insert(0, self)
         if sources != self.sources:
             # Two plug-ins may each have a `helpers.py`, and an edited module must not be served from memory.
-            self.put_aside[digest(ascii(self.sources))] = {
+            self.put_aside[ascii(self.sources)] = {
                 name: sys.modules.pop(name) for name in self.sources if name in sys.modules
             }
             for name in sources:
                 sys.modules.pop(name, None)
-            sys.modules.update(self.put_aside.pop(digest(ascii(sources)), {}))
+            sys.modules.update(self.put_aside.pop(ascii(sources), {}))
             self.sources = sources
             self.paths.update(source.path for source in sources.values())
 

@@ -1,4 +1,4 @@
-"""Undo what a method changes in its process, where the process can't be thrown away."""
+"""Undo what a user's code changes in its process, where the process can't be thrown away."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ def preserved() -> Iterator[None]:
 
 
 def _restore(read: Callable[[], Any], write: Callable[[Any], Any], value: Any) -> None:
-    with suppress(FileNotFoundError):  # The method may have left us in a folder that it has deleted.
+    with suppress(FileNotFoundError):  # The code may have left us in a folder that it has deleted.
         if read() == value:
             return
     write(value)

@@ -1,0 +1,1 @@
+"""Importing users' Python files and modules, which hold their datasets, methods and backbones."""
