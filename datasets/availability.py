@@ -35,13 +35,19 @@ class Availability:
         return self.folder is not None
 
     @property
+    def earlier(self) -> bool:
+        """Whether the build is from an earlier version of the builder."""
+        return self.folder is not None and not self.folder.name.startswith(f"{self.spec.key}-v{self.spec.version}-")
+
+    @property
     def label(self) -> str:
         return f"{self.spec.provenance} ({self.spec.source})"
 
     def with_files(self, files: raw_files.Files, locations: Locations) -> "Availability":
         """The folder is named after the files' contents, so a changed file is never served an old build."""
         digest = hashlib.sha256(" ".join(map(checksum, files)).encode()).hexdigest()[:12]
-        return replace(self, files=files, folder=locations.built / self.name / f"{_prefix(self.spec)}{digest}")
+        build = f"{self.spec.key}-v{self.spec.version}-{digest}"
+        return replace(self, files=files, folder=locations.built / self.name / build)
 
 
 def availability_of(name: str, locations: Locations) -> list[Availability]:
@@ -85,10 +91,12 @@ def _look(option: Availability, specs: Sequence[SourceSpec], locations: Location
     if problem and not spec.checksums:
         # The user has put a known release in place of the unrecognised one.
         return option
-    builds = (locations.built / option.name).glob(f"{_prefix(spec)}*")
-    latest = max(builds, key=lambda folder: folder.stat().st_mtime_ns, default=None)
+    latest = _used_last(locations.built / option.name, spec)
     return replace(option, folder=latest, problem=problem or raw_files.lacking(spec, locations))
 
 
-def _prefix(spec: SourceSpec) -> str:
-    return f"{spec.key}-v{spec.version}-"
+def _used_last(builds: Path, spec: SourceSpec) -> Path | None:
+    for version in (spec.version, *spec.still_served):
+        if folders := list(builds.glob(f"{spec.key}-v{version}-*")):
+            return max(folders, key=lambda folder: folder.stat().st_mtime_ns)
+    return None

@@ -8,7 +8,7 @@ from .availability import Availability, availability_of, preferred
 from .cache.locations import Locations
 from .cache.manifest import DamagedDataset, verify
 from .catalog import FAMILY_OF
-from .core.dataset import SPLITS, Dataset
+from .core.dataset import Dataset
 from .errors import GraphshiftError
 from .names import imported_names
 
@@ -37,7 +37,7 @@ def inventory(data: str | Path | None = None, cache: str | Path | None = None) -
 
 def describe(dataset: Dataset) -> dict[str, Any]:
     """The dataset's facts, with each split's class balance and graph sizes, as plain values."""
-    splits = {part: getattr(dataset, part) for part in SPLITS}
+    splits = dataset.splits
     return {
         "name": dataset.name,
         "fingerprint": dataset.fingerprint,

@@ -115,6 +115,9 @@ def _reach(option: Availability, locations: Locations, progress: bool) -> tuple[
             # Should the raw files go, the build that was used last is the one to serve. A cache may be read-only.
             with suppress(OSError):
                 os.utime(option.folder)
+            if option.earlier:
+                lack = "this build lacks id_val and id_test, and adding them takes the raw files."
+                _say(progress, f"{option.name}: {lack} {raw_files.advice(option.spec, locations)}")
             return option, manifest
     if option.files is None:
         option = _download(option, locations, progress, damage)

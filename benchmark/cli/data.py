@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from ...datasets.core.dataset import ID_SPLITS, SPLITS
 from ...datasets.errors import CannotWrite, GraphshiftError
 from ...datasets.names import expand, one_dataset
 from ..protocols.loader import Protocol, load_protocol
@@ -58,7 +59,9 @@ def _list(args: Namespace) -> int:
         for entry in entries
         if not (entry.name.endswith("-symmetric") and entry.state == "to generate")
     ]
-    print(*aligned(("dataset", "state", "provenance", "source", "train / val / test"), rows), sep="\n")
+    print(
+        *aligned(("dataset", "state", "provenance", "source", "train / val / test + id_val / id_test"), rows), sep="\n"
+    )
     locations = Locations.resolve(args.data, args.cache)
     print("\nAdd -symmetric to a TPG or SP-Motif name for edges in both directions.")
     print(f"Raw files: {locations.data}\nCache:     {locations.cache}")
@@ -133,4 +136,5 @@ def _print_facts(facts: dict[str, Any]) -> None:
 
 
 def _sizes(sizes: dict[str, int]) -> str:
-    return " / ".join(f"{size:,}" for size in sizes.values())
+    groups = (SPLITS,) if sizes.keys().isdisjoint(ID_SPLITS) else (SPLITS, ID_SPLITS)
+    return " + ".join(" / ".join(f"{sizes.get(part, 0):,}" for part in group) for group in groups)

@@ -36,6 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("TRAIN", "VAL", "TEST"),
         help="the splits' shares (default: 80 10 10)",
     )
+    add(
+        "--id-fraction",
+        type=float,
+        metavar="SHARE",
+        help="hold out this share of train, at random, for each of id_val and id_test (default: none)",
+    )
     add("--seed", type=int, default=0, help="for a random split (default: 0)")
     add("--replace", action="store_true", help="discard a different dataset that has this name")
     add_locations(parser)
@@ -49,6 +55,7 @@ def execute(args: Namespace) -> int:
         imported = import_file(
             args.file,
             **{name: getattr(args, name) for name in names},
+            id_fraction=args.id_fraction,
             replace=args.replace,
             cache=args.cache,
             progress=True,

@@ -1,13 +1,14 @@
 """DrugOOD's ligand-based EC50 and Ki tasks at the "core" noise level, from the curator's JSON files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from rdkit import Chem, rdBase
 
-from ..core.dataset import SPLITS, Dataset
+from ..core.dataset import ALL_SPLITS, SPLITS, Dataset
 from ..core.molecules import FEATURES, InvalidMolecule, MoleculeGraph, drugood_graph, pack_graphs
 from ..core.split import Split
 from ..errors import GraphshiftError
@@ -22,11 +23,11 @@ class Compound(msgspec.Struct, frozen=True):
 
 
 class _Splits(msgspec.Struct):
-    """The two in-distribution splits go unused."""
-
     train: list[Compound]
     ood_val: list[Compound]
     ood_test: list[Compound]
+    iid_val: list[Compound] = []
+    iid_test: list[Compound] = []
 
 
 class _File(msgspec.Struct):
@@ -37,21 +38,25 @@ def build(context: BuildContext) -> Dataset:
     (path,) = context.files
     with raw_files.reading(path):
         split = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_File).split
-    return from_rows(context, path, split.train, split.ood_val, split.ood_test)
+    return from_rows(context, path, split.train, split.ood_val, split.ood_test, split.iid_val, split.iid_test)
 
 
 def from_rows(context: BuildContext, origin: Path, *parts: Sequence[Compound]) -> Dataset:
-    """The dataset of these training, validation and test rows. Domains become environments, training ones first."""
+    """The dataset of these five splits' rows. Domains become environments, numbered in order of appearance."""
     envs: dict[int, int] = {}
-    splits = []
-    for part, rows in zip(SPLITS, parts, strict=True):
-        if len({row.cls_label for row in rows}) < 2:
+    splits = {}
+    for part, rows in zip(ALL_SPLITS, parts, strict=True):
+        if part in SPLITS and len({row.cls_label for row in rows}) < 2:
             raise GraphshiftError(f"The {part} split of {origin} lacks one of the two classes, so it has no ROC-AUC.")
+        if not rows:
+            continue
         graphs = [_graph(row.smiles, origin) for row in context.track(rows, f"reading {part} molecules")]
         domains = [envs.setdefault(row.domain_id, len(envs)) for row in rows]
         labels, smiles = [row.cls_label for row in rows], [row.smiles for row in rows]
-        splits.append(Split(pack_graphs(graphs, "drugood"), labels, domains, smiles))
-    return context.dataset(splits, FEATURES["drugood"], ("inactive", "active"), featuriser="drugood")
+        splits[part] = Split(pack_graphs(graphs, "drugood"), labels, domains, smiles)
+    main = [splits[part] for part in SPLITS]
+    dataset = context.dataset(main, FEATURES["drugood"], ("inactive", "active"), featuriser="drugood")
+    return replace(dataset, id_val=splits.get("id_val"), id_test=splits.get("id_test"))
 
 
 def parse(smiles: str) -> Chem.Mol | None:

@@ -30,7 +30,7 @@ def build(context: BuildContext) -> Dataset:
     domain_of = {member: number for number, members in enumerate(domains) for member in members}
     rows = [Compound(smiles, labels[at], domain_of[at]) for at, smiles in enumerate(table.index)]
     splits = split_domains(domains)
-    parts = ([rows[at] for at in splits[name]] for name in ("train", "ood_val", "ood_test"))
+    parts = ([rows[at] for at in splits[name]] for name in ("train", "ood_val", "ood_test", "iid_val", "iid_test"))
     return from_rows(context, context.files[0].parent, *parts)
 
 

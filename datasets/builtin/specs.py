@@ -57,6 +57,8 @@ def _drugood(name: str) -> tuple[SourceSpec, ...]:
         "official",
         "ChEMBL 30",
         lambda context: builtin.drugood.build(context),
+        version=2,
+        still_served=(1,),
         folders=("DrugOOD", "drugood_all"),
         files=(file,),
         checksums=_checksums("drugood-chembl30"),
@@ -83,6 +85,8 @@ def _ki_standin(name: str) -> tuple[SourceSpec, ...]:
         "stand-in",
         "ChEMBL 32 Ki records",
         lambda context: builtin.ki_standin.build(context),
+        version=2,
+        still_served=(1,),
         folders=("ChEMBL32-Ki",),
         files=tuple(sorted(_checksums("chembl32-ki"))),
         checksums=_checksums("chembl32-ki"),
@@ -151,14 +155,9 @@ def _sst2(name: str) -> tuple[SourceSpec, ...]:
 
 def _unrecognised(spec: SourceSpec) -> SourceSpec:
     """For files that have a known release's names but not its checksums, such as a user's own run of a curator."""
-    return SourceSpec(
-        "unrecognised",
-        "another release",
-        "files of no known release",
-        spec.builder,
-        spec.version,
-        spec.folders,
-        spec.files,
+    source = "files of no known release"
+    return replace(
+        spec, key="unrecognised", provenance="another release", source=source, checksums={}, downloads=(), page=""
     )
 
 

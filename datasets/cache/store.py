@@ -13,7 +13,7 @@ from uuid import uuid4
 import msgspec
 import numpy as np
 
-from ..core.dataset import ALL_SPLITS, Dataset
+from ..core.dataset import ALL_SPLITS, ID_SPLITS, Dataset
 from ..core.packed import Packed
 from ..core.split import Split
 from ..errors import writing
@@ -68,10 +68,17 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
     return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
 
 
-def fingerprint(*splits: Split) -> str:
-    """A hash of the graphs, labels and environments, whatever types and tables they happen to be stored in."""
+def fingerprint(*splits: Split | None) -> str:
+    """A hash of the graphs, labels and environments, whatever types and tables they happen to be stored in.
+
+    The splits come in the order of ALL_SPLITS. One that is absent adds nothing.
+    """
     digest = hashlib.sha256()
-    for split in splits:
+    for part, split in zip(ALL_SPLITS, splits, strict=False):
+        if split is None:
+            continue
+        if part in ID_SPLITS:
+            digest.update(part.encode())
         arrays = _arrays(_flattened(split))
         if "edge_kinds" in arrays:
             arrays["edge_feat"] = arrays.pop("edge_kinds")[arrays.pop("edge_kind")]

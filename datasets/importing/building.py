@@ -13,7 +13,7 @@ from ..cache.locations import Locations
 from ..cache.locks import locked
 from ..cache.manifest import verify
 from ..catalog import FAMILIES, FAMILY_OF
-from ..core.dataset import SPLITS, Dataset
+from ..core.dataset import ALL_SPLITS, SPLITS, Dataset
 from ..core.split import Split
 from ..errors import GraphshiftError, writing
 from ..names import imported_names
@@ -54,28 +54,36 @@ def build(
 ) -> Dataset:
     _check_classes(source, labels, class_names, assignment)
     _note_repeats(source, labels, assignment.parts != LEFT_OUT)
-    train, val, test = (
-        Split(
+    splits = {
+        split: Split(
             source.packed.take(rows),
             labels[rows],
             None if assignment.envs is None else assignment.envs[rows],
             None if source.smiles is None else [source.smiles[row] for row in rows],
         )
-        for rows in (np.flatnonzero(assignment.parts == part) for part in range(len(SPLITS)))
-    )
+        for split, rows in _rows_of(assignment).items()
+    }
     return Dataset(
         name=name,
-        train=train,
-        val=val,
-        test=test,
+        train=splits["train"],
+        val=splits["val"],
+        test=splits["test"],
+        id_val=splits.get("id_val"),
+        id_test=splits.get("id_test"),
         features=source.features,
         class_names=class_names,
         metric="roc_auc" if len(class_names) == 2 else "accuracy",
         provenance="imported",
         source=f"{source.title}, {assignment.how}",
-        fingerprint=store.fingerprint(train, val, test),
+        fingerprint=store.fingerprint(*map(splits.get, ALL_SPLITS)),
         featuriser=None if source.smiles is None else "ogb",
     )
+
+
+def _rows_of(assignment: Assignment) -> dict[str, np.ndarray]:
+    """Each split's rows. An in-distribution split without any is left out."""
+    rows_of = {split: np.flatnonzero(assignment.parts == part) for part, split in enumerate(ALL_SPLITS)}
+    return {split: rows for split, rows in rows_of.items() if len(rows) or split in SPLITS}
 
 
 def _check_classes(source: InputData, labels: np.ndarray, class_names: tuple[str, ...], assignment: Assignment) -> None:
@@ -85,9 +93,8 @@ def _check_classes(source: InputData, labels: np.ndarray, class_names: tuple[str
     if source.left_out:
         place, reason = min(source.left_out.items())
         advice += f" {len(source.left_out):,} row(s) were left out, the first at {source.unit} {place}: {reason}."
-    for part, split in enumerate(SPLITS):
-        rows = labels[assignment.parts == part]
-        present = np.unique(rows).tolist()
+    for split, rows in _rows_of(assignment).items():
+        present = np.unique(labels[rows]).tolist()
         absent = [name for label, name in enumerate(class_names) if label not in present]
         if not present:
             raise GraphshiftError(f"The {assignment.how} leaves {split} empty. {advice}")
@@ -141,14 +148,13 @@ def _holds(folder: Path, dataset: Dataset) -> bool:
 
 
 def _summary(dataset: Dataset, source: InputData, left_out: dict[int, str], report: Path) -> str:
-    splits = [getattr(dataset, name) for name in SPLITS]
     shown = dataset.class_names if dataset.num_classes <= 10 else ()
     rows = [
         [name, len(split), "none" if split.envs is None else len(split.envs.unique())]
         + [int((split.labels == label).sum()) for label in range(len(shown))]
-        for name, split in zip(SPLITS, splits, strict=True)
+        for name, split in dataset.splits.items()
     ]
-    used = sum(map(len, splits))
+    used = sum(map(len, dataset.splits.values()))
     metric = f"ROC-AUC, with '{dataset.class_names[1]}' as the positive class"
     lines = [
         f"Imported {dataset.name} ({dataset.source}): {used:,} of {used + len(left_out):,} rows.",

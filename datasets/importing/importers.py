@@ -21,7 +21,7 @@ from .readers.dgl_graphs import graph_source, is_graph_file, load_graph_file, sc
 from .readers.molecules import measurements, molecule_source
 from .readers.table import find_column, read_table
 from .splitting.assignment import LEFT_OUT, assign
-from .splitting.shifts import Shift, shares
+from .splitting.shifts import Shift, id_share, shares
 from .text import normalised
 
 _LABEL_NAMES = ("label", "labels", "glabel", "y")
@@ -43,6 +43,7 @@ def import_file(
     decimal: Decimal | None = None,
     split: str | None = None,
     fractions: Sequence[float] = (80, 10, 10),
+    id_fraction: float | None = None,
     seed: int = 0,
     replace: bool = False,
     cache: str | Path | None = None,
@@ -52,10 +53,11 @@ def import_file(
 
     `shift` is "scaffold", "size", "column:NAME" or "random". A split column that the file has is respected, unless
     `split` names another or is "none". `threshold` cuts a measured label into two classes, and `positive` names the
-    positive class. `replace` allows other data under this name to be discarded.
+    positive class. `id_fraction` of train is held out at random for each of id_val and id_test. `replace` allows other
+    data under this name to be discarded.
     """
     path = expanded(file)
-    request = _Request.checked(name, cache, shift, threshold, positive, split, fractions, seed, replace)
+    request = _Request.checked(name, cache, shift, threshold, positive, split, fractions, id_fraction, seed, replace)
     if decimal not in (None, "point", "comma"):
         raise unknown_name("decimal mark", str(decimal), ("point", "comma"))
     if is_graph_file(path):
@@ -87,6 +89,7 @@ def import_graphs(
     positive: str | Sequence[str] = (),
     split: str | None = None,
     fractions: Sequence[float] = (80, 10, 10),
+    id_fraction: float | None = None,
     seed: int = 0,
     replace: bool = False,
     cache: str | Path | None = None,
@@ -96,7 +99,7 @@ def import_graphs(
     `columns` holds further values, one per graph: a "split", or the groups for `shift="column:NAME"`. The other
     arguments are those of `import_file`.
     """
-    request = _Request.checked(name, cache, shift, threshold, positive, split, fractions, seed, replace)
+    request = _Request.checked(name, cache, shift, threshold, positive, split, fractions, id_fraction, seed, replace)
     graphs = dgl.unbatch(graphs) if isinstance(graphs, dgl.DGLGraph) else list(graphs)
     given = {key: _require_one_each(key, values, len(graphs)) for key, values in (columns or {}).items()}
     cells = ["" if value is None else str(value) for value in _require_one_each("labels", labels, len(graphs))]
@@ -132,6 +135,7 @@ class _Request:
     positive: Sequence[str]
     split: str | None
     share: np.ndarray
+    id_share: float
     seed: int
     replace: bool
 
@@ -145,6 +149,7 @@ class _Request:
         positive: str | Sequence[str],
         split: str | None,
         fractions: Sequence[float],
+        id_fraction: float | None,
         seed: int,
         replace: bool,
     ) -> "_Request":
@@ -153,7 +158,8 @@ class _Request:
         classes = [positive] if isinstance(positive, str | int) else positive
         parsed = None if shift is None else Shift.parse(shift)
         folder = folder_for(name, cache)
-        return cls(folder, parsed, threshold, list(map(str, classes)), split, shares(fractions), seed, replace)
+        sizes = shares(fractions), id_share(id_fraction)
+        return cls(folder, parsed, threshold, list(map(str, classes)), split, *sizes, seed, replace)
 
     def store(self, source: InputData, cells: Sequence[str], decimal: Decimal | None) -> Imported:
         span = NUMBERED_CLASSES if source.smiles else limits.CLASSES
@@ -161,7 +167,7 @@ class _Request:
         read = read_labels(by_place, source.unit, self.threshold, self.positive, decimal, span)
         source.left_out.update(read.faults)
         labels = np.array([read.classes.get(place, LEFT_OUT) for place in source.places])
-        assigned = assign(source, labels, self.shift, self.split, self.share, self.seed)
+        assigned = assign(source, labels, self.shift, self.split, self.share, self.id_share, self.seed)
         dataset = build(self.folder.name, source, labels, read.class_names, assigned)
         imported = save(dataset, source, self.folder, self.replace)
         if imported.left_out:

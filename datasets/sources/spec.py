@@ -47,6 +47,8 @@ class SourceSpec:
     downloads: tuple[Download, ...] = ()
     page: str = ""
     """Where a person can get the files with a browser, if not at the downloads' own addresses."""
+    still_served: tuple[int, ...] = ()
+    """Earlier versions, whose builds lack only id_val and id_test, and so will do once the raw files are gone."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ...core.dataset import SPLITS, Features
+from ...core.dataset import ALL_SPLITS, Features
 from ...core.dgl_import import dgl
 from ...core.packed import Packed, pack
 from ...errors import GraphshiftError
@@ -20,7 +20,7 @@ from ..splitting.shifts import number
 from .smiles import BadRowError
 
 _MAGIC = struct.pack("<Q", 0xDD2E4FF046B4A13F)
-_MASKS = (("train_mask",), ("val_mask", "valid_mask"), ("test_mask",))
+_MASKS = {f"{part}_mask": part for part in ALL_SPLITS} | {"valid_mask": "val"}
 
 
 class Arrays(NamedTuple):
@@ -171,10 +171,10 @@ def graph_source(title: str, graphs: Sequence[Any], columns: Mapping[str, Any]) 
 
 
 def graph_columns(columns: Mapping[str, Any], count: int) -> dict[str, list[str]]:
-    """The entries that have one value per graph, as text like a table's. DGL's three masks become a split column."""
+    """The entries that have one value per graph, as text like a table's. DGL's masks become a split column."""
     values = {name: each for name, column in columns.items() if len(each := scalars(column)) == count}
     cells = {name: [_text(value) for value in each] for name, each in values.items()}
-    masks = {part: values[name] for part, names in zip(SPLITS, _MASKS, strict=True) for name in names if name in values}
+    masks = {part: values[name] for name, part in _MASKS.items() if name in values}
     if "train" in masks and "split" not in cells:
         cells["split"] = ["+".join(part for part, mask in masks.items() if mask[row]) for row in range(count)]
     return cells

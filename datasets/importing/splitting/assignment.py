@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.dataset import SPLITS
+from ...core.dataset import ALL_SPLITS, SPLITS
 from ...errors import GraphshiftError
 from ..input_data import InputData
 from ..text import MISSING, word
@@ -21,13 +21,19 @@ class Assignment:
     """One entry per row of the source."""
 
     parts: np.ndarray
-    """0 for train, 1 for val, 2 for test, or LEFT_OUT."""
+    """A position in ALL_SPLITS, or LEFT_OUT."""
     envs: np.ndarray | None
     how: str
 
 
 def assign(
-    source: InputData, labels: np.ndarray, shift: Shift | None, split: str | None, share: np.ndarray, seed: int
+    source: InputData,
+    labels: np.ndarray,
+    shift: Shift | None,
+    split: str | None,
+    share: np.ndarray,
+    id_share: float,
+    seed: int,
 ) -> Assignment:
     """Assign the rows whose label isn't LEFT_OUT. The source's `left_out` and `notes` gain what a user should know."""
     kept = labels != LEFT_OUT
@@ -46,6 +52,8 @@ def assign(
         cells = source.column(column)
         parts = np.array([LEFT_OUT if part is None else part for part in read_split(column, cells)])
         leave_out(parts == LEFT_OUT, lambda row: f"not marked train, val or test: '{cells[row]}'")
+        if id_share and parts.max() >= len(SPLITS):
+            raise GraphshiftError(f"The column '{column}' already marks in-distribution rows. Leave out --id-fraction.")
     if shift and shift.column:
         values = [word(cell) for cell in source.column(shift.column)]
         keys = ordering.sort_keys(shift.column, values)
@@ -72,11 +80,22 @@ def assign(
         # Only groups from a column can share a molecule. Its rows stay in the earliest split that has it.
         earliest = _earliest(source.identities, parts, made)
         leave_out(made & (parts != earliest), lambda row: f"also in {SPLITS[earliest[row]]}, in another group")
+    if id_share:
+        train = kept & (parts == 0)
+        parts[train] = _with_id_splits(source.identities[train], labels[train], id_share, seed)
     shared = kept & (parts != _earliest(source.identities, parts, kept))
     if shared.any():
         places = source.name_places([source.places[row] for row in np.flatnonzero(shared)])
         source.notes.append(f"Your split repeats rows of an earlier split, which can flatter scores: {places}.")
     return Assignment(np.where(kept, parts, LEFT_OUT), envs, how)
+
+
+def _with_id_splits(identities: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """The training rows, split at random into train, id_val and id_test."""
+    drawn = shifts.at_random(identities, labels, np.array([1 - 2 * share, share, share]), seed)
+    if len(np.unique(drawn)) < 3:
+        raise GraphshiftError(f"Train has only {len(labels):,} row(s), which is too few for --id-fraction.")
+    return np.array([ALL_SPLITS.index(part) for part in ("train", "id_val", "id_test")])[drawn]
 
 
 def _split_column(source: InputData, split: str | None) -> str | None:
@@ -87,7 +106,7 @@ def _split_column(source: InputData, split: str | None) -> str | None:
 
 def _earliest(identities: np.ndarray, parts: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For each row, the first split that has its molecule among `rows`."""
-    first = np.full(len(parts), len(SPLITS))
+    first = np.full(len(parts), len(ALL_SPLITS))
     np.minimum.at(first, identities[rows], parts[rows])
     return first[identities]
 

@@ -1,12 +1,22 @@
 """The split that a user's data already has."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from ...errors import GraphshiftError
-from ..text import normalised
+from ..text import normalised, word
 
 _WORDS = (("train", "training", "trn"), ("val", "valid", "validation", "validate", "dev"), ("test", "testing", "tst"))
-_PART = {name + end: part for part, names in enumerate(_WORDS) for name in names for end in ("", "set")}
+_PLAIN = {name: part for part, names in enumerate(_WORDS) for name in names}
+# How far each qualifier moves val and test along ALL_SPLITS.
+_QUALIFIERS = {"ood": 0, "outofdistribution": 0, "id": 2, "iid": 2, "indistribution": 2}
+_QUALIFIED = {
+    spelling: part + step if part else 0
+    for name, part in _PLAIN.items()
+    for qualifier, step in _QUALIFIERS.items()
+    for spelling in (qualifier + name, name + qualifier)
+}
+_PART = {name + end: part for name, part in (_QUALIFIED | _PLAIN).items() for end in ("", "set")}
 _NUMBERS = {"0": 0, "1": 1, "2": 2}
 
 
@@ -22,19 +32,26 @@ def find_split_column(columns: Mapping[str, Sequence[str]]) -> str | None:
 
 def _names_splits(cells: Sequence[str]) -> bool:
     # A spread of rows, since a file may be sorted by split and have many columns.
-    sample = [normalised(cell) for cell in cells[:: max(1, len(cells) // 1000)] if cell]
-    parts = [_PART[cell] for cell in sample if cell in _PART]
+    sample = [cell for cell in cells[:: max(1, len(cells) // 1000)] if cell]
+    parts = [part for cell in sample if (part := _part(cell)) is not None]
     return 0 in parts and 2 * len(parts) > len(sample)
 
 
+def _part(cell: str) -> int | None:
+    key = normalised(cell)
+    # Only its punctuation tells "val_id" from "valid".
+    return _PART["idval"] if key == "valid" and re.search(r"l[\W_]+i", word(cell)) else _PART.get(key)
+
+
 def read_split(name: str, cells: Sequence[str]) -> list[int | None]:
-    """Each row's split: 0 for train, 1 for val, 2 for test, and None for any other cell."""
+    """Each row's split as a position in ALL_SPLITS, or None if its cell names none."""
     numbered = {cell.removesuffix(".0") for cell in cells if cell} == _NUMBERS.keys()
-    parts = [_NUMBERS.get(cell.removesuffix(".0")) if numbered else _PART.get(normalised(cell)) for cell in cells]
+    parts = [_NUMBERS.get(cell.removesuffix(".0")) if numbered else _part(cell) for cell in cells]
     if 0 not in parts or 2 not in parts:
         values = ", ".join(f"'{cell}'" for cell in sorted(set(cells))[:6])
         raise GraphshiftError(
-            f"The split column '{name}' must mark rows as train and test, and may mark some as val (or use all of "
-            f"0, 1 and 2), but it has {values}. Mend it, or pass --split none to have a split made."
+            f"The split column '{name}' must mark rows as train and test, and may mark some as val, id_val or "
+            f"id_test (or use all of 0, 1 and 2), but it has {values}. Mend it, or pass --split none to have a split "
+            "made."
         )
     return parts

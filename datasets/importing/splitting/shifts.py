@@ -35,6 +35,16 @@ def shares(fractions: Sequence[float]) -> np.ndarray:
     return values / values.sum()
 
 
+def id_share(fraction: float | None) -> float:
+    """The share of train that goes to each in-distribution split, from a fraction or a percentage."""
+    if fraction is None:
+        return 0.0
+    share = fraction / 100 if fraction >= 1 else fraction
+    if not 0 < share < 0.5:
+        raise GraphshiftError(f"--id-fraction takes a share above 0 and below half, such as 10 or 0.1, not {fraction}.")
+    return share
+
+
 def number(keys: Iterable[Hashable]) -> np.ndarray:
     """Equal keys get equal numbers, in order of first appearance."""
     seen: dict[Hashable, int] = {}

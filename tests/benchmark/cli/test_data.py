@@ -94,6 +94,12 @@ def test_info_gives_json_alone_on_stdout(command, tmp_path):
     assert (facts["provenance"], facts["sizes"]) == ("rebuilt", {"train": 6, "val": 6, "test": 6})
 
 
+def test_summaries_show_the_in_distribution_splits(command, tmp_path):
+    store.write(replace(motifs.toy(2), id_test=motifs.toy(3).test), tmp_path / "imported" / "mine")
+    assert "6 / 6 / 6 + 0 / 9" in command("list")[1]
+    assert re.search(r"train +val +test +id_test\ngraphs +6 +6 +6 +9\n", command("info", "mine")[1])
+
+
 def test_plain_info_adds_class_balance_and_graph_sizes(command):
     out = command("info", "tpg-0.8-0.9")[1]
     nodes = [graph.num_nodes() for graph, _ in motifs.toy(2).test]

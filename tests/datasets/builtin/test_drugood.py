@@ -1,4 +1,7 @@
 import json
+import re
+import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -7,23 +10,46 @@ from rdkit import Chem
 from graphshift.datasets import GraphshiftError, load
 from graphshift.datasets.availability import availability_of
 from graphshift.datasets.builtin import ki_standin, specs
+from graphshift.datasets.cache import store
+from graphshift.datasets.loading import locate
 from graphshift.datasets.sources import raw_files
 
 
 @pytest.mark.parametrize("name", ["ec50_assay", "ki_size"])
-def test_the_ood_splits_are_read(write_drugood, places, name):
+def test_the_five_splits_are_read(write_drugood, places, name):
     write_drugood(name=name)
     dataset = load(name.replace("_", "-"), **places)
     assert dataset.train.smiles == ["CCO", "CCN", "c1ccccc1", "CC=O"]
     assert (dataset.val.smiles, dataset.test.labels.tolist()) == (["CCC", "CCCl"], [0, 1, 0])
-    assert [split.envs.tolist() for split in (dataset.train, dataset.val, dataset.test)] == [
-        [0, 0, 1, 1],
-        [2, 2],
-        [3, 3, 4],
-    ]
+    assert (dataset.id_val.smiles, dataset.id_test.smiles) == (["CF"], ["CBr"])
+    assert [split.envs.tolist() for split in dataset.splits.values()] == [[0, 0, 1, 1], [2, 2], [3, 3, 4], [0], [0]]
     graph, _ = dataset.train[2]
     assert (graph.ndata["feat"].shape, graph.edata["feat"].shape) == ((6, 39), (12, 10))
     assert (dataset.metric, dataset.featuriser) == ("roc_auc", "drugood")
+
+
+def test_the_in_distribution_splits_change_no_hash_and_may_be_absent(write_drugood, places):
+    path = write_drugood()
+    full = load("ec50-assay", **places)
+    path.write_text(path.read_text().replace("iid_", "other_"))
+    bare = load("ec50-assay", **places)
+    assert list(bare.splits) == ["train", "val", "test"]
+    assert (bare.fingerprint, bare.digest) == (full.fingerprint, full.digest)
+
+
+def test_a_build_without_them_is_served_only_while_the_raw_file_is_gone(write_drugood, places, capsys):
+    path = write_drugood()
+    folder = locate("ec50-assay", **places)
+    earlier = folder.with_name(folder.name.replace("-v2-", "-v1-"))
+    store.write(replace(store.read(folder), id_val=None, id_test=None), earlier)
+    shutil.rmtree(folder)
+    path.unlink()
+    assert load("ec50-assay", **places, progress=True).id_val is None
+    assert re.search(r"lacks id_val and id_test.*lbap_core_ec50_assay\.json", capsys.readouterr().err)
+    write_drugood()
+    assert load("ec50-assay", **places).id_val.smiles == ["CF"]
+    path.unlink()
+    assert locate("ec50-assay", **places) == folder and earlier.exists()
 
 
 @pytest.mark.parametrize(
@@ -124,6 +150,10 @@ def test_the_stand_in_is_curated_from_records(places, change_sources):
     assert dataset.provenance == "stand-in"
     assert min(map(len, dataset.train.smiles)) > max(map(len, dataset.val.smiles))
     assert min(map(len, dataset.val.smiles)) > max(map(len, dataset.test.smiles))
+    # No size has the five molecules that it takes to give one to id_val.
+    assert dataset.id_val is None
+    held_out = set(dataset.id_test.smiles)
+    assert held_out.isdisjoint(dataset.train.smiles) and min(map(len, held_out)) > max(map(len, dataset.val.smiles))
     labels = dict(zip(dataset.test.smiles, dataset.test.labels.tolist(), strict=True))
     # The mean of 3 and 9 is 6, above the threshold of 5.
     assert (labels["CN"], labels["CCN"], labels["CO"]) == (0, 1, 1)

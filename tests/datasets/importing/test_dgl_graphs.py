@@ -66,6 +66,13 @@ def test_columns_masks_and_thresholds(graphs, tmp_path):
     assert listed.dataset.fingerprint == saved.dataset.fingerprint
 
 
+def test_masks_mark_the_in_distribution_splits(graphs, tmp_path):
+    names = ("id_test", "train", "valid", "test", "id_val")
+    masks = {f"{name}_mask": torch.arange(20) // 4 == n for n, name in enumerate(names)}
+    dataset = import_graphs(graphs, LABELS, name="a", shift="size", columns=masks, cache=tmp_path).dataset
+    assert (dataset.id_val.envs.tolist(), dataset.id_test.envs.tolist()) == ([8, 8, 9, 9], [0, 0, 1, 1])
+
+
 def test_equal_graphs_stay_together_and_need_no_features(tmp_path):
     graphs = [path_graph(2 + n % 10) for n in range(40)]
     result = import_graphs(graphs, np.arange(40) % 2, name="bare", shift="random", cache=tmp_path)

@@ -1,6 +1,7 @@
 """Shifts, given splits, and what the cache keeps."""
 
 import csv
+import re
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
 from graphshift.benchmark.cli import main
 from graphshift.datasets import GraphshiftError, import_file, load
+from graphshift.datasets.cache import store
 from graphshift.datasets.importing.splitting import shifts
 
 
@@ -140,6 +142,44 @@ def test_a_given_split_is_respected(bring, rows, heading, words):
     assert sizes(bring(f"smiles,label,{heading}", table[:-1], split="none")) == [32, 4, 4]
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train,val,test,id_val,id_test",
+        "train,ood_val,ood_test,iid_val,iid_test",
+        "Training,Valid (OOD),OOD test,val_id,In-distribution Test",
+    ],
+)
+def test_a_column_marks_the_in_distribution_splits(bring, rows, words):
+    marks = [words.split(",")[part] for part in [3] * 2 + [4] * 4 + [1] * 6 + [2] * 8 + [0] * 20]
+    result = bring("smiles,label,set", [(*row, mark) for row, mark in zip(rows, marks, strict=True)])
+    dataset = result.dataset
+    assert [len(split) for split in dataset.splits.values()] == [20, 6, 8, 2, 4] and "40 of 40" in result.summary
+    assert (dataset.id_test.smiles, dataset.id_test.envs.tolist()) == ([row[0] for row in rows[2:6]], [0, 0, 1, 1])
+    assert re.search(r"id_test +4 +2 +2 +2", result.summary)
+
+
+def test_the_fingerprint_covers_the_in_distribution_splits(bring, rows):
+    def with_first(mark, **options):
+        marks = [mark] * 4 + ["val"] * 4 + ["test"] * 4 + ["train"] * 28
+        return bring("smiles,label,split", [(*row, each) for row, each in zip(rows, marks, strict=True)], **options)
+
+    assert len({with_first(mark, shift=None).dataset.fingerprint for mark in ("", "id_val", "id_test")}) == 3
+    with pytest.raises(GraphshiftError, match="already marks"):
+        with_first("id_test", id_fraction=10)
+
+
+def test_a_share_of_train_is_held_out_in_distribution(bring, rows):
+    plain, held = (bring("smiles,label", rows * 2, id_fraction=share).dataset for share in (None, 25))
+    assert (held.val.smiles, held.test.smiles) == (plain.val.smiles, plain.test.smiles)
+    parts = held.train, held.id_val, held.id_test
+    assert [split.labels.bincount().tolist() for split in parts] == [[16, 16], [8, 8], [8, 8]]
+    molecules = [set(zip(split.smiles, split.envs.tolist(), strict=True)) for split in parts]
+    assert sum(map(len, molecules)) == 32
+    assert set.union(*molecules) == set(zip(plain.train.smiles, plain.train.envs.tolist(), strict=True))
+    assert bring("smiles,label", rows * 2, id_fraction=0.25).dataset.fingerprint == held.fingerprint
+
+
 def test_a_given_split_without_val_and_with_a_leak(bring, rows):
     table = [(*row, "test" if n < 4 else "train") for n, row in enumerate(rows)] + [(*rows[9], "test")]
     result = bring("smiles,label,split", table)
@@ -159,6 +199,10 @@ def test_a_given_split_without_val_and_with_a_leak(bring, rows):
         (lambda n: n, {"shift": "scafold"}, "Did you mean 'scaffold'"),
         (lambda n: n, {"shift": "column:extre"}, "Did you mean 'extra'"),
         (lambda n: n, {"fractions": (80, 10, 5)}, "add up to"),
+        (lambda n: n, {"id_fraction": 50}, "below half"),
+        (lambda n: n, {"id_fraction": float("nan")}, "below half"),
+        (lambda n: ("train", "val", "test")[min(n // 4, 2)], {"id_fraction": 10}, "too few for --id-fraction"),
+        (lambda n: "id_val" if n == 1 else ("train", "val", "test")[n % 3], {}, "leaves id_val with one class"),
         (lambda n: n, {"threshold": float("nan")}, "finite"),
         (lambda n: n, {"label": "smiles"}, "column of molecules"),
     ],
@@ -219,3 +263,11 @@ def test_a_dataset_imported_in_format_1_opens():
     assert (dataset.test.smiles, dataset.test.labels.tolist()) == (["CCCN", "CCCO"], [0, 1])
     graph, _ = dataset.test[1]
     assert graph.ndata["feat"][:, 0].tolist() == [5, 5, 5, 7] and graph.edata["feat"].shape == (6, 3)
+
+
+def test_a_dataset_imported_in_format_2_opens():
+    dataset = load("tiny", cache=Path(__file__).parent / "format2")
+    assert (dataset.id_val.smiles, dataset.id_test.smiles) == (["CF", "CS"], ["CCF", "CCS"])
+    assert (dataset.id_test.labels.tolist(), dataset.id_test.envs.tolist()) == ([0, 1], [1, 1])
+    assert dataset.id_test[1][0].ndata["feat"][:, 0].tolist() == [5, 5, 15]
+    assert dataset.fingerprint == store.fingerprint(*dataset.splits.values())
