@@ -62,11 +62,13 @@ def on_loopback():
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_memory_monitor_refresh_ms": "0",
-            # On a busy machine a worker can take longer to start than the default minute.
+            # On a busy machine Ray's processes can take longer to start than it allows them by default.
             "RAY_worker_register_timeout_seconds": "300",
+            "RAY_agent_register_timeout_ms": "300000",
+            "RAY_raylet_start_wait_time_s": "300",
+            "RAY_CLIENT_INITIAL_CONNECTION_TIMEOUT_S": "30",
             # Ray would give its workers a low priority, at which other work starves them.
             "RAY_worker_niceness": "0",
-            "RAY_CLIENT_INITIAL_CONNECTION_TIMEOUT_S": "30",
         }
 
 
@@ -103,9 +105,11 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     # Each node is then in the middle of a run, whose checkpoint has reached the driver.
     wait_for(lambda: len(list(tmp_path.glob("reached-*"))) == 2, driver)
     wait_for(lambda: [load(path).history.epochs for path in out.glob(".work/checkpoints/[!.]*")] == [2, 2], driver)
-    only_on_loopback(driver, *cluster.children(recursive=True))
+    only_on_loopback(driver, cluster, *cluster.children(recursive=True))
     print("kill", file=cluster.stdin, flush=True)
     assert cluster.stdout.readline() == "killed\n"
+    # A worker that outlived its node for a moment could still finish its run.
+    wait_for(lambda: not all(alive(path.name.removeprefix("reached-")) for path in tmp_path.glob("reached-*")), driver)
     (tmp_path / "hold").unlink()
 
     _, said = driver.communicate(timeout=300)
@@ -120,7 +124,7 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     more = ["--epochs", 2, "--workers", 1, "--out", tmp_path / "client", "--ray", cluster.stdout.readline().strip()]
     client = start(*flags, "--methods", plug_in(VANDAL, "vandal.py"), "erm", *more, **on_loopback)
     wait_for((tmp_path / "grandchild").exists, client)
-    only_on_loopback(client, *cluster.children(recursive=True))
+    only_on_loopback(client, cluster, *cluster.children(recursive=True))
     _, said = client.communicate(timeout=300)
     assert client.returncode == 0, said
     assert results_of(grid("erm", out=tmp_path / "erm").out).items() <= results_of(tmp_path / "client").items()
