@@ -17,6 +17,8 @@ from .task import Task
 class DLGPlus(DLG, WeightAveraging):
     """DLG whose label term is CE(log q_v + correction * log P(label | the graph's shape)). Prediction omits that."""
 
+    log_prior: Tensor
+
     @dataclass(frozen=True)
     class Config(DLG.Config):
         correction: float = 1.0
@@ -39,7 +41,8 @@ class DLGPlus(DLG, WeightAveraging):
 
     def prepare(self, train: Split, fit: Fit) -> None:
         super().prepare(train, fit)
-        self.log_prior = by_index(train, given_shape(train, self.task.num_classes)).to(self.device)
+        log_prior = by_index(train, given_shape(train, self.task.num_classes))
+        self.register_buffer("log_prior", log_prior.to(self.device), persistent=False)
 
     def forward(self, graphs: Graphs) -> Prediction:
         with self.averaged():

@@ -27,6 +27,8 @@ class TwoStageAssistant(SubgraphMethod):
 class GALA(TwoStageAssistant):
     """L = CE(y_c) + alpha * Con, which pulls together graphs of one class that an assistant tells apart."""
 
+    proxies: Tensor
+
     @dataclass(frozen=True)
     class Config(SubgraphMethod.Config):
         alpha: float = log_uniform(0.5, 128, default=1.0)
@@ -62,7 +64,7 @@ class GALA(TwoStageAssistant):
         assert embedding is not None
         guesses = logits.argmax(1)
         proxies = kmeans(embedding, config.clusters, iterations=100) if config.proxy == "clusters" else guesses
-        self.proxies = by_index(train, proxies).to(self.device)
+        self.register_buffer("proxies", by_index(train, proxies).to(self.device), persistent=False)
 
         wrong = guesses != train.labels
         times = config.upsample or automatic_upsampling(int((~wrong).sum()), int(wrong.sum()))

@@ -16,6 +16,8 @@ from .settings import choice, require, uniform
 class LogitCorrection(ERM):
     """L = CE(logits + weight * log P(label | the assistant's prediction)). Prediction uses the logits alone."""
 
+    log_prior: Tensor
+
     @dataclass(frozen=True)
     class Config:
         assistant: Literal["erm", "shape"] = "erm"
@@ -37,7 +39,7 @@ class LogitCorrection(ERM):
         else:
             guesses = fit(ERM, ERM.Config(), epochs=self.config.assistant_epochs).predict(train).logits.argmax(1)
             log_prior = given_guesses(guesses, train.labels, self.task.num_classes)
-        self.log_prior = by_index(train, log_prior).to(self.device)
+        self.register_buffer("log_prior", by_index(train, log_prior).to(self.device), persistent=False)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         corrected = self(batch.graphs).logits + self.config.weight * self.log_prior[batch.indices]

@@ -23,6 +23,8 @@ class Optimisers:
     def epoch(self, batches: Iterable[Batch], epoch: int) -> dict[str, float]:
         """Step through the batches. Gives each loss term's mean over them."""
         active = [(phase, adam) for phase, adam in zip(self.phases, self.adams, strict=True) if phase.when(epoch)]
+        if not active:
+            raise GraphshiftError(f"No phase of {self.name} takes part in epoch {epoch + 1}.")
         for phase, adam in active:
             adam.lr = (self.lr if phase.lr is None else phase.lr) * phase.lr_factor(epoch)
         logged: dict[str, list[Tensor]] = defaultdict(list)
@@ -75,7 +77,7 @@ def phases_of(method: Method) -> list[Phase]:
         raise GraphshiftError(f"{where} must return a list of Phase(loss, parameters).")
     own, checked = set(method.parameters()), []
     for number, phase in enumerate(phases, 1):
-        given = list(dict.fromkeys(phase.parameters))
+        given = list(dict.fromkeys(phase.parameters)) if isinstance(phase.parameters, Iterable) else []
         if not own.issuperset(given) or (own and not given):
             raise GraphshiftError(
                 f"Phase {number} of {where} needs some of the method's own parameters, as in self.head.parameters()."

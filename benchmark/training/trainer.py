@@ -152,6 +152,8 @@ class _Training:
         first_selectable = last_epoch if schedule.select == "last" else method.first_selectable_epoch
         history, best = self.resume(method, optimiser)
         resumed_from = history.epochs
+        if resumed_from and not self.assistant:
+            run.watcher.scored(history.curves)
         unsaved, saved_at = None, time.perf_counter()
         try:
             while history.epochs < last_epoch and history.waited < schedule.patience:

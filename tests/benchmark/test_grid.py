@@ -11,7 +11,7 @@ from graphshift.benchmark import status, table
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.benchmark.storage import files
-from graphshift.benchmark.training import devices, trainer
+from graphshift.benchmark.training import selection
 from graphshift.benchmark.workers import one_run
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.cache import store
@@ -178,7 +178,7 @@ def test_three_shards_merge_into_the_same_table(grid, out, tmp_path, trials, res
 
 def test_tuning_has_one_budget_and_the_winner_runs_on_all_seeds(grid, out, monkeypatch):
     # So brief a training ties on accuracy.
-    monkeypatch.setattr(trainer, "score", lambda logits, *_: float(logits.abs().mean()))
+    monkeypatch.setattr(selection, "score", lambda logits, *_: float(logits.abs().mean()))
     assert grid(["erm", "groupdro"], trials=4, seeds=2).trained == 12
     trials = sorted(files.read_records(out, trials=True).values(), key=lambda record: record.finished)
     erm, dro = trials[:4], trials[4:]

@@ -20,6 +20,8 @@ TASKS = [
     {"kind": "leconv", "reads": "feat", "norm": False},
     {"kind": "graphconv", "reads": "feat", "pool": "max", "last_relu": True},
     {"kind": "arma", "reads": "feat", "norm": False, "input_map": False},
+    {"kind": "gat", "dropout": 0.2},
+    {"kind": "pna", "reads": "feat"},
 ]
 every_method = pytest.mark.parametrize(("name", "settings"), METHODS, ids=str)
 every_backbone = pytest.mark.parametrize("task", TASKS, ids=lambda task: task["kind"])
@@ -124,8 +126,6 @@ def test_a_step_reads_no_value_on_the_host(make, train, batch, name, task):
     """Meta tensors have no values, so whatever would make a GPU wait, or is left on the CPU, raises an error."""
     settings = {"mode": "soft"} if name in ("dir", "gil", "ciga", "gala") else {}  # hard mode's sizes depend on values
     method = make.method(name, train, make.task(**task), **settings).to("meta")
-    for kept in {"proxies", "log_prior"} & set(vars(method)):
-        setattr(method, kept, getattr(method, kept).to("meta"))
     sum(method.loss(batch.to("meta"), 5).values()).backward()
     assert all(parameter.grad.device == torch.device("meta") for parameter in method.head.parameters())
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from graphshift.benchmark.protocols.schema import Schedule
-from graphshift.benchmark.training import checkpoints, trainer
+from graphshift.benchmark.training import checkpoints, selection
 from graphshift.benchmark.training.scoring import Diverged
 from graphshift.benchmark.training.seeding import shuffled_batches
 from graphshift.benchmark.training.trainer import Checkpointing, Stopped, Watcher, train
@@ -78,7 +78,7 @@ def test_a_seed_repeats_and_another_differs():
 )
 def test_early_stopping_and_selection(monkeypatch, scores, min_epochs, best, epochs):
     def run(values, **schedule):
-        monkeypatch.setattr(trainer, "score", lambda *_, values=iter(values): next(values))  # noqa: B008
+        monkeypatch.setattr(selection, "score", lambda *_, values=iter(values): next(values))  # noqa: B008
         return trained(schedule=schedule)
 
     result = run(scores, epochs=8, patience=2, min_epochs=min_epochs)
@@ -137,7 +137,7 @@ def test_buffers_that_are_made_or_grow_in_training_are_resumed_and_selected(stor
             setattr(self, "late" if epoch else "early", torch.ones(2))
             return {"risk": len(self.seen) * super().loss(batch, epoch)["risk"]}
 
-    monkeypatch.setattr(trainer, "score", lambda *_: 50.0)  # The first epoch is then the best.
+    monkeypatch.setattr(selection, "score", lambda *_: 50.0)  # The first epoch is then the best.
     with pytest.raises(Stopped):
         trained(Remembering, storage=storage(), watcher=Counting(2))
     resumed, unbroken = trained(Remembering, storage=storage()), trained(Remembering)

@@ -80,6 +80,18 @@ def test_a_grid_killed_at_random_moments_ends_equal_to_an_unbroken_one(grid, out
     assert any(slot.record.resumed_from_epoch for slot in status(out))
 
 
+def test_a_killed_min_max_plug_in_ends_equal_to_an_unbroken_one(grid, out, tmp_path, results_of):
+    adversarial = str(Path(__file__).parents[3] / "examples/adversarial.py")
+    options = {"methods": [adversarial], "seeds": 1, "epochs": 6, "checkpoint_seconds": 0}
+    unbroken = grid(**options, out=tmp_path / "unbroken")
+    kills = 0
+    while killed_at(9, lambda: grid(**options)):
+        kills += 1
+        assert kills < 20
+    assert kills and status(out)[0].record.resumed_from_epoch >= 2
+    assert results_of(out) == results_of(unbroken.out)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_worker_and_the_same_command_goes_on(
     stop, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of, alive

@@ -9,7 +9,7 @@ from torch_geometric import nn as pyg
 from graphshift.benchmark.training.optimiser import Adam
 from graphshift.datasets import Features
 from graphshift.datasets.core.dgl_import import dgl
-from graphshift.methods.nn import GNN, Backbone, NormalisedScorer, PairScorer, kmeans, layers, pool
+from graphshift.methods.nn import GNN, Backbone, NormalisedScorer, PairScorer, kmeans, layers, pool, reverse_gradient
 from graphshift.methods.nn.embedding import Categories, EdgeTable
 
 PLAIN = {"norm": False, "relu": False, "dropout": 0.0}
@@ -55,6 +55,41 @@ def test_gcn_equals_dgl_ops(graphs, h, mask):
     messages = dgl.ops.u_add_e(g, x, edge_vectors(layer, graphs)).relu() / dgl.ops.u_mul_v(g, degree, degree).sqrt()
     expected = dgl.ops.copy_e_sum(g, messages * mask[:, None]) + (x + layer.root).relu() / degree
     assert_close(layer(h, graphs, mask), expected)
+
+
+def test_gat_equals_pyg_and_keeps_the_mask_out_of_the_softmax(graphs, h, mask):
+    layer = layers.GATLayer(4, 8, EdgeTable(Features(3, 2), 8, False), **PLAIN)
+    reference = pyg.GATConv(4, 2, heads=4, edge_dim=8, add_self_loops=False, bias=False)
+    reference.lin.weight.data, reference.lin_edge.weight.data = layer.linear.weight.T, torch.eye(8)
+    reference.att_src.data, reference.att_dst.data, reference.att_edge.data = layer.attention[:, None]
+    looped = torch.cat([arcs(graphs), torch.arange(len(h)).expand(2, -1)], 1)
+    edges = F.pad(edge_vectors(layer, graphs), (0, 0, 0, len(h)))
+    assert_close(layer(h, graphs, None), reference(h, looped, edges))
+    factors = F.pad(mask, (0, len(h)), value=1)[:, None, None]
+    reference.register_message_forward_hook(lambda module, inputs, message: message * factors)
+    assert_close(layer(h, graphs, mask), reference(h, looped, edges))
+
+
+def test_pna_equals_pyg(graphs, h, mask):
+    layer = layers.PNALayer(4, 4, None, **PLAIN)
+    scalers, degree_two = ["identity", "amplification", "attenuation"], torch.tensor([0, 0, 1])
+    reference = pyg.PNAConv(4, 4, ["mean", "min", "max", "std"], scalers, degree_two)
+    (before,), (after,), reference.lin = reference.pre_nns[0], reference.post_nns[0], torch.nn.Identity()
+    before.weight.data = torch.cat(layer.ends.weight.chunk(2, 1)[::-1]).T
+    before.bias.data = layer.ends.bias.view(2, 4).sum(0)
+    after.weight.data, after.bias.data = layer.out.weight.T, layer.out.bias
+    # PyG sets a tiny deviation to 0, where the paper adds a constant under the root.
+    deviation = reference.aggr_module.aggr.aggrs[3]
+    deviation.forward = lambda *given, **named: (deviation.var_aggr(*given, **named) + 1e-5).sqrt()
+    assert_close(layer(h, graphs, None), reference(h, arcs(graphs)), rtol=1e-4, atol=1e-4)
+    reference.register_message_forward_hook(lambda module, inputs, message: message * mask[:, None, None])
+    assert_close(layer(h, graphs, mask), reference(h, arcs(graphs)), rtol=1e-4, atol=1e-4)
+
+
+def test_a_reversed_gradient_leaves_the_values_alone(h):
+    reversed_h = reverse_gradient(h.requires_grad_(), 0.3)
+    assert torch.equal(reversed_h, h)
+    assert_close(torch.autograd.grad(reversed_h.square().sum(), h)[0], -0.6 * h)
 
 
 def test_leconv_equals_pyg(graphs, h, mask):
@@ -147,7 +182,7 @@ def test_adam_updates_a_parameter_made_from_a_slice():
     assert_close(parameter, torch.full((4, 3), 0.9))
 
 
-def test_adam_equals_torch_and_resumes_from_its_state():
+def test_adam_equals_torch():
     ours, theirs = ([torch.ones(3, requires_grad=True), torch.ones(2, requires_grad=True)] for _ in range(2))
     optimiser, reference = Adam(ours, 0.1, weight_decay=0.01), torch.optim.Adam(theirs, 0.1, weight_decay=0.01)
     for step in range(6):
@@ -155,6 +190,4 @@ def test_adam_equals_torch_and_resumes_from_its_state():
             each.zero_grad()
             sum(p.sin().sum() for p in parameters[: 1 + step % 2]).backward()  # one has no gradient at times
             each.step()
-        state, optimiser = optimiser.state_dict(), Adam(ours, 0.1, weight_decay=0.01)
-        optimiser.load_state_dict(state)
     assert_close(ours, theirs)

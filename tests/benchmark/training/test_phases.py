@@ -1,0 +1,58 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training.phases import Optimisers
+from graphshift.datasets import GraphshiftError
+from graphshift.methods import ERM, Phase
+
+from .test_trainer import DATA, TASK, trained
+
+
+class Game(ERM):
+    """The second phase trains a parameter of its own, and one of the first phase's."""
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.x, self.y = torch.nn.Parameter(torch.tensor([1.0, 2.0])), torch.nn.Parameter(torch.tensor([3.0, -1.0]))
+
+    def value(self):
+        return (self.x * self.y).sin().sum()
+
+    def phases(self):
+        return [
+            Phase(lambda *_: {"min": self.value()}, [self.x], lr_factor=lambda epoch: 0.5**epoch),
+            Phase(lambda *_: {"max": -self.value()}, [self.x, self.y], lr=0.3, when=lambda epoch: epoch != 1),
+        ]
+
+
+def test_phases_step_as_a_loop_over_torchs_optimisers_does():
+    ours, theirs, batches = Game(ERM.Config(), TASK), Game(ERM.Config(), TASK), list(DATA.train.batches(16))
+    optimisers = Optimisers(ours, Schedule(lr=0.1))
+    first, second = torch.optim.Adam([theirs.x], 0.1), torch.optim.Adam([theirs.x, theirs.y], 0.3)
+    for epoch in range(3):
+        assert set(optimisers.epoch(batches, epoch)) == ({"min"} if epoch == 1 else {"min", "max"})
+        first.param_groups[0]["lr"] = 0.1 * 0.5**epoch
+        for _ in batches:
+            for optimiser, sign in [(first, 1)] if epoch == 1 else [(first, 1), (second, -1)]:
+                theirs.zero_grad()
+                (sign * theirs.value()).backward()
+                optimiser.step()
+    assert_close([ours.x, ours.y], [theirs.x, theirs.y])
+
+
+@pytest.mark.parametrize(
+    ("phases", "message"),
+    [
+        (lambda self: Phase(self.loss, self.parameters()), "must return a list of Phase"),
+        (lambda self: [Phase(self.loss, [])], "Phase 1 .* needs some of the method's own parameters"),
+        (lambda self: [Phase(self.loss, self.head)], "Phase 1 .* needs some of the method's own parameters"),
+        (lambda self: [Phase(self.loss, [torch.ones(1)])], "Phase 1 .* needs some of the method's own parameters"),
+        (lambda self: [Phase(self.loss, self.parameters(), lr=-1)], "learning rate -1"),
+        (lambda self: [Phase(self.loss, self.parameters(), when=lambda epoch: epoch < 1)], "No phase .* epoch 2"),
+    ],
+)
+def test_bad_phases_are_explained(phases, message):
+    with pytest.raises(GraphshiftError, match=message):
+        trained(type("Bad", (ERM,), {"phases": phases}))
