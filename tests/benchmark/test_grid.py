@@ -11,7 +11,7 @@ from graphshift.benchmark import status, table
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.benchmark.storage import files
-from graphshift.benchmark.training import selection
+from graphshift.benchmark.training import devices, selection
 from graphshift.benchmark.workers import one_run
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.cache import store
