@@ -7,6 +7,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def in_a_list(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def in_words(seconds: float) -> str:
     if seconds < 89.5:
         return f"{max(seconds, 1):.0f} s"

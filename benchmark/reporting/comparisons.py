@@ -10,11 +10,12 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from ...datasets.catalog import FAMILIES
 from ..tables import labels
 from ..tables.board import Board, spread
-from ..tables.published import published
+from ..tables.published import likeness, published
+from ..tables.significance import MARGIN, WITHIN
 from ..tables.versus import METHOD, compare
 from .drawing import BLUE, GREEN, GREY, ORANGE, Chart, label, legend, method_styles, panel_title, panels, score_label
 
-_VERDICTS = {"better": (GREEN, ">"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
+_VERDICTS = {"better": (GREEN, ">"), WITHIN: (BLUE, "s"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
 _MEASURED: dict[str, Any] = {"color": BLUE, "marker": "o"}
 _QUOTED: dict[str, Any] = {"color": ORANGE, "marker": "D", "markerfacecolor": "white"}
 _MOST_ROWS = 40
@@ -32,6 +33,7 @@ def differences(board: Board) -> Chart:
     figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.2 * len(shown), sharey=True)
     for ax, column in zip(axes, columns, strict=True):
         found = {y: comparisons[row, column].difference for y, row in enumerate(shown) if (row, column) in comparisons}
+        ax.axvspan(-MARGIN, MARGIN, color=BLUE, alpha=0.08, linewidth=0)
         ax.axvline(0, color="black", linewidth=0.9)
         for y, difference in found.items():
             colour, marker = _VERDICTS[difference.verdict]
@@ -40,14 +42,14 @@ def differences(board: Board) -> Chart:
             ax.plot(difference.mean, y, marker, color=colour)
         # One very wide interval shouldn't flatten the rest, so it may run off the panel.
         ends = [max(map(abs, d.interval or [d.mean])) for d in found.values()] or [1.0]
-        reach = max(min(max(ends), 3 * median(ends), 50), *(1.3 * abs(d.mean) for d in found.values()), 0.1)
+        reach = max(min(max(ends), 3 * median(ends), 50), *(1.3 * abs(d.mean) for d in found.values()), 1.2 * MARGIN)
         ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column))
         ax.set_xlabel(f"Δ {labels.metric_name(board, column)} (points)")
         _name_rows(ax, [board.names[row] for row in shown])
     legend(figure, {verdict: Line2D([], [], color=c, marker=m) for verdict, (c, m) in _VERDICTS.items()})
     caption = (
-        "Each bar is a 95% interval over seeds, and a verdict needs all of it on one side of zero. A mark without a "
-        f"bar has no interval, as with one seed. {METHOD}"
+        "Each bar is a 95% interval over seeds, and the band is the margin. A mark without a bar has no interval, as "
+        f"with one seed. {METHOD}"
     )
     if len(shown) < len(rows):
         caption += f" The first {len(shown)} of {len(rows)} rows are drawn."
@@ -67,7 +69,7 @@ def against_published(board: Board) -> Chart:
     paired = {part for key in pairs for part in key}
     rows = [row for row in board.rows if row in paired]
     columns = [column for column in board.columns if column in paired]
-    figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.24 * len(rows), sharey=True)
+    figure, axes = panels(len(columns), 4, 2.5, 1.15 + 0.24 * len(rows), sharey=True)
     for ax, column in zip(axes, columns, strict=True):
         for y, row in enumerate(rows):
             cell = board.cell(row, column)
@@ -75,10 +77,13 @@ def against_published(board: Board) -> Chart:
                 ax.errorbar(cell.mean, y - 0.15, xerr=spread(cell.scores()), **_MEASURED)
             if quoted := pairs.get((row, column)):
                 ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **_QUOTED)
-        ax.set(title=panel_title(board, column), xlabel=score_label(board, column))
+        level = likeness(board, column).level
+        ax.set(title=f"{panel_title(board, column)}\n{level.upper()}", xlabel=score_label(board, column))
+        if level == "not comparable":
+            ax.set_facecolor("#f1f2f4")
         _name_rows(ax, [board.names[row] for row in rows])
     legend(figure, {"measured here": Line2D([], [], **_MEASURED), "published (DLG Table I)": Line2D([], [], **_QUOTED)})
-    caption = "Means, with one standard deviation. Published figures come from other code, data and schedules."
+    caption = "Means, with one standard deviation. In a grey panel, a gap says nothing about a method."
     return Chart(name, title, caption, figure)
 
 

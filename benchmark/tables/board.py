@@ -66,6 +66,10 @@ class Cell:
         return [fmean(map(score or self.measure, records)) for records in self.runs.values()]
 
     @property
+    def by_seed(self) -> dict[int, float]:
+        return dict(zip(self.runs, self.scores(), strict=True))
+
+    @property
     def mean(self) -> float:
         return fmean(self.scores())
 

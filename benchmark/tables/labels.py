@@ -7,12 +7,22 @@ from ..storage.records import Row
 from ..text import counted
 from .board import Board, Column
 from .layout import Heading
+from .measure import SPLITS
 from .metrics import METRICS
+
+DLG_PLUS = (
+    "DLG+ is graphshift's own extension of DLG, and is not in the paper. It was designed with knowledge of the shifts "
+    "and test scores of TPG, SP-Motif and MNIST-75sp, so its scores there prove little."
+)
 
 
 def metric_name(board: Board, column: Column) -> str:
     metric = board.metric(column) or ""
     return METRICS[metric].title if metric in METRICS else metric
+
+
+def quantity(board: Board, column: Column) -> str:
+    return f"{SPLITS[board.measure.split].lower()} {metric_name(board, column)} (%)"
 
 
 def usual_seeds(board: Board, column: Column) -> int:
@@ -67,7 +77,7 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
         FAMILY_OF[name].caveat for column in columns for name in column.datasets if name in FAMILY_OF
     )
     if any(row.method == "dlg-plus" for row in rows):
-        found.append("DLG+ is graphshift's own extension of DLG, and is not in the paper.")
+        found.append(DLG_PLUS)
     return [remark for remark in (*found, *board.notes) if remark]
 
 

@@ -30,6 +30,10 @@ class Entry:
     note: str = ""
     values: dict[str, Value] = field(default_factory=dict)
     """What CSV holds in place of the text."""
+    quantity: str = ""
+    """What the text's number is, such as "test accuracy (%)"."""
+    by_seed: dict[int, float] = field(default_factory=dict)
+    """The values whose mean it is."""
 
 
 @dataclass(frozen=True)

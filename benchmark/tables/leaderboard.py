@@ -38,7 +38,8 @@ def rationale_table(board: Board, family: Column | None = None) -> Table | None:
             cells = [board.cell(row, column) for row in rows]
             chance = 50.0 if field == "roc_auc" else _chance_precision(cells)
             first = Entry() if chance is None else Entry(f"{chance:.2f}", values={"mean": chance})
-            entries = _entries(board, column, cells, [_rationale_scores(cell, field) for cell in cells], field)
+            scores = [_rationale_scores(cell, field) for cell in cells]
+            entries = _entries(board, column, cells, scores, field, f"{measure} (%)")
             by_column.append([first, *entries])
     chance_entries, *others = map(list, zip(*by_column, strict=True))
     lines = [Line(board.names[row], entries, row) for row, entries in zip(rows, others, strict=True)]
@@ -65,14 +66,15 @@ def _score_table(board: Board, name: str, title: str, caption: str, columns: lis
     by_column = []
     for column in columns:
         cells = [board.cell(row, column) for row in rows]
-        by_column.append(_entries(board, column, cells, [cell.scores() for cell in cells], board.metric(column)))
+        scores = [cell.scores() for cell in cells]
+        by_column.append(_entries(board, column, cells, scores, board.metric(column), labels.quantity(board, column)))
     lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
     headings = [labels.heading(board, column) for column in columns]
     return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
 
 
 def _entries(
-    board: Board, column: Column, cells: list[Cell], all_scores: list[list[float]], metric: str | None
+    board: Board, column: Column, cells: list[Cell], all_scores: list[list[float]], metric: str | None, quantity: str
 ) -> list[Entry]:
     """One column's entries. Means that print alike tie for best, and a lone mean isn't a best."""
     rivals = [round(fmean(scores), 2) for scores in all_scores if scores]
@@ -87,7 +89,8 @@ def _entries(
             entries.append(Entry(note=cell.note or "No edge scores were recorded.", values=values))
             continue
         detail = "" if len(scores) == seeds else counted(len(scores), "seed")
-        entries.append(Entry(score_text(scores), detail, round(mean, 2) == best, cell.note, values))
+        by_seed = dict(zip(cell.runs, scores, strict=True))
+        entries.append(Entry(score_text(scores), detail, round(mean, 2) == best, cell.note, values, quantity, by_seed))
     return entries
 
 

@@ -73,7 +73,8 @@ class Measure:
         val = None if "select" in record.recipe.schedule else record.val
         score = {"val": val, **record.scores, "test": record.test}.get(self.split)
         if score is None:
-            raise NoScore(f"no {self.split} split was scored")
+            older = "" if record.scores else ", since the record is from a release that scored only val and test"
+            raise NoScore(f"no {self.split} split was scored{older}")
         return score
 
     def _compute(self, record: Record, path: Path) -> float:

@@ -1,13 +1,15 @@
 """Measured scores beside published ones. This is the only table in which a published number appears."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
-from ...datasets.catalog import FAMILIES
+from ...datasets.catalog import FAMILIES, FAMILY_OF
+from ..protocols.loader import load_protocol
 from ..storage.records import Row, Value
-from ..text import counted
+from ..text import counted, in_a_list
 from . import labels
 from .board import Board, Column, spread
 from .layout import Entry, Line, Table
@@ -17,12 +19,49 @@ from .versus import signed
 _TABLE_I = "DLG Table I"
 _METHODS = {"V-REx": "vrex", "CIGAv1": "ciga", "Group DRO": "groupdro"}
 _VARIANT_SOURCES = {"tpg": "GALA preprint Table 2", "ec50": "GALA preprint Table 3", "spmotif": "DIR Table 1"}
+_FULL_SIZE = ("paper", "laptop")
+_DIRS_CODE = (
+    "the baselines' figures come from DIR's code, which takes one optimiser step per epoch and reports the last"
+)
+_OTHER_PROTOCOLS = {
+    "spmotif": f"{_DIRS_CODE}, and CIGA's released experiments use another generator and backbone",
+    "mnist-75sp": _DIRS_CODE,
+}
 
 
 @dataclass(frozen=True)
 class Published:
     mean: float
     std: float
+
+
+class Likeness(NamedTuple):
+    """How far a column's scores can be compared with published ones."""
+
+    level: str
+    reason: str
+
+
+def likeness(board: Board, column: Column) -> Likeness:
+    family = FAMILY_OF[column.datasets[0]]
+    if family.name in _OTHER_PROTOCOLS:
+        return Likeness("not comparable", _OTHER_PROTOCOLS[family.name])
+    rows = [row for row in rows_in(board, [column]) if not row.settings]
+    schedules = [record.recipe.schedule for row in rows for record in board.cell(row, column).records]
+    if any(schedule.get("subset") for schedule in schedules) or any("epochs" in row.budget for row in rows):
+        return Likeness("not comparable", "runs here used a subset of the data, or --epochs")
+    if board.protocol not in _FULL_SIZE:
+        return Likeness("not checked", "graphshift doesn't know how this protocol differs from the published one")
+    ours, theirs = (load_protocol(name).setup(column.datasets[0]) for name in (board.protocol, "paper"))
+    differs = {
+        # A generated dataset has no official files.
+        "data": not family.bias and any(data.provenance != "official" for data in board.data(column)),
+        "networks": ours.architecture != theirs.architecture,
+        "schedule": ours.schedule != theirs.schedule,
+    }
+    if parts := [part for part, unlike in differs.items() if unlike]:
+        return Likeness("roughly comparable", f"it differs from the published runs in its {in_a_list(parts)}")
+    return Likeness("comparable", "it has the published kind of data, networks and schedule")
 
 
 def published(row: Row, column: Column, source: str = _TABLE_I) -> Published | None:
@@ -45,17 +84,23 @@ def published_table(board: Board, family: Column | None = None) -> Table | None:
         measured, quoted = zip(*(_entries(board, row, column, source) for column in columns), strict=True)
         lines.append(Line(f"{board.names[row]}, measured", list(measured), row))
         lines.append(Line(f"{row.title.removesuffix('v1').removesuffix('v2')}, published", list(quoted)))
-    remarks = labels.remarks(board, columns, rows)
+    alike = {column: likeness(board, column) for column in columns}
+    remarks = [
+        f"{', '.join(labels.column_title(c) for c in columns if alike[c] == each)}: {each.level}, as {each.reason}."
+        for each in dict.fromkeys(alike.values())
+    ]
+    remarks += labels.remarks(board, columns, rows)
     if left_out := [labels.column_title(column) for column in asked if column not in columns]:
         remarks.append(f"Left out, with no published figure for the same data and variants: {', '.join(left_out)}.")
     if any(row.method == "ciga" for row in rows):
         remarks.append("CIGA's published figures are v1 in the GALA preprint. The DLG paper names no version.")
     caption = (
-        f"Test score (%). Published lines are quoted from {source} and were not measured here; their code, data and "
-        "schedules differ from this protocol's. Under a measured score: measured less published."
+        f"Test score (%). Published lines are quoted from {source} and were not measured here. A column's heading says "
+        "whether the two can be compared. Under a measured score: measured less published."
     )
     name, title = (f"{family.key}-published", f"{family.title} by variant") if family else ("published", "Table I")
-    headings = [labels.heading(board, column) for column in columns]
+    plain = {column: labels.heading(board, column) for column in columns}
+    headings = [replace(each, details=(*each.details, alike[column].level)) for column, each in plain.items()]
     return Table(name, board.protocol, f"{title}: measured against published", caption, headings, lines, remarks)
 
 
@@ -75,7 +120,8 @@ def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry
         details.append(counted(len(cell.runs), "seed"))
     values: dict[str, Value] = {"mean": cell.mean, "std": spread(cell.scores()), "less published": gap}
     values |= {"seeds": len(cell.runs), "metric": board.metric(column), "data": labels.provenance(board, column)}
-    return Entry(score_text(cell.scores()), ", ".join(details), note=cell.note, values=values), quoted
+    text, quantity = score_text(cell.scores()), labels.quantity(board, column)
+    return Entry(text, ", ".join(details), False, cell.note, values, quantity, cell.by_seed), quoted
 
 
 @cache

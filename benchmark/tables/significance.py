@@ -1,15 +1,17 @@
-"""Is one method really above another, on three to five seeds? docs/tables.md gives the method and its limits."""
+"""Is one method really above another, or level with it? docs/tables.md gives the method and its limits."""
 
 import math
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
+from typing import Final, Literal
 
 from .board import spread
 
 ALPHA = 0.05
+MARGIN = 2
+WITHIN: Final = "within 2 points"
 _NO_SPREAD = 1e-9
-Verdict = Literal["better", "worse", "can't tell"]
+Verdict = Literal["better", "worse", "within 2 points", "can't tell"]
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,18 @@ class Difference:
     @property
     def verdict(self) -> Verdict:
         if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
-            return "can't tell"
+            return WITHIN if self.small else "can't tell"
         return "better" if self.sign * self.mean > 0 else "worse"
+
+    @property
+    def small(self) -> bool:
+        """Whether the whole interval lies inside the margin."""
+        return self.interval is not None and max(map(abs, self.interval)) < MARGIN
+
+    @property
+    def words(self) -> str:
+        """A difference may be both real and small: "better, within 2 points"."""
+        return f"{self.verdict}, {WITHIN}" if self.small and self.verdict != WITHIN else self.verdict
 
 
 def difference(scores: list[float], baseline: list[float], comparisons: int = 1, sign: int = 1) -> Difference:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from operator import sub
 from statistics import fmean
 
 from ..storage.records import Row
@@ -10,11 +11,12 @@ from . import labels
 from .board import Board, Cell, Column
 from .layout import Entry, Heading, Line, Table
 from .leaderboard import rows_in
-from .significance import Difference, difference, standard_error
+from .significance import WITHIN, Difference, difference, standard_error
 
 METHOD = (
     "Intervals are paired t intervals with Bonferroni's correction, so that the chance of any false verdict along one "
-    "row, or down one column, is at most 5%."
+    "row, or down one column, is at most 5%. The verdict is better or worse if the interval excludes zero, and "
+    f"{WITHIN} if all of it lies inside that margin."
 )
 _SWITCHES = ("select", "noise", "upsample", "envs_per_batch")
 
@@ -23,6 +25,7 @@ _SWITCHES = ("select", "noise", "upsample", "envs_per_batch")
 class Comparison:
     baseline: Row
     difference: Difference
+    by_seed: dict[int, float]
 
 
 def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Comparison]:
@@ -34,15 +37,19 @@ def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Com
     pairs = {}
     for column in columns:
         cells = {row: cell for row in (*board.rows, *board.erms) if (cell := board.cell(row, column)).scored}
-        scores = {row: dict(zip(cell.runs, cell.scores(), strict=True)) for row, cell in cells.items()}
+        scores = {row: cell.by_seed for row, cell in cells.items()}
         for row in (row for row in board.rows if row in cells):
             erm = _baseline(row, cells[row], {erm: cells[erm] for erm in board.erms if erm in cells})
             if erm and (seeds := [seed for seed in scores[row] if seed in scores[erm]]):
-                pairs[row, column] = erm, [scores[row][s] for s in seeds], [scores[erm][s] for s in seeds]
-    tests = Counter(part for key, (_, ours, theirs) in pairs.items() if standard_error(ours, theirs) for part in key)
+                pairs[row, column] = erm, seeds, [scores[row][s] for s in seeds], [scores[erm][s] for s in seeds]
+    tests = Counter(part for key, (*_, ours, theirs) in pairs.items() if standard_error(ours, theirs) for part in key)
     return {
-        (row, column): Comparison(erm, difference(ours, theirs, max(tests[row], tests[column]), board.measure.sign))
-        for (row, column), (erm, ours, theirs) in pairs.items()
+        (row, column): Comparison(
+            erm,
+            difference(ours, theirs, max(tests[row], tests[column]), board.measure.sign),
+            dict(zip(seeds, map(sub, ours, theirs), strict=True)),
+        )
+        for (row, column), (erm, seeds, ours, theirs) in pairs.items()
     }
 
 
@@ -141,7 +148,7 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
         notes.append("No interval: no score varies with the seed.")
     low, high = found.interval or (None, None)
     return Entry(
-        f"{signed(found.mean)} {found.verdict}",
+        f"{signed(found.mean)} {found.words}",
         f"{low:+.2f} to {high:+.2f}" if found.interval else "",
         note=" ".join(filter(None, notes)),
         values={
@@ -153,7 +160,10 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
             "baseline": baseline.label,
             "metric": board.metric(column),
             "data": labels.provenance(board, column),
+            WITHIN: found.small if found.interval else None,
         },
+        quantity=f"difference from {board.names[baseline]} in {labels.quantity(board, column)}",
+        by_seed=comparison.by_seed,
     )
 
 

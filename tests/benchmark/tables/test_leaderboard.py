@@ -152,6 +152,22 @@ def test_published_figures_stand_only_in_their_own_labelled_lines(fake):
     assert first_column(made["table1"])["DLG"].values["mean"] is None
 
 
+@pytest.mark.parametrize(
+    ("protocol", "budget", "levels"),
+    [
+        ("laptop", {}, ["comparable", "roughly comparable", "not comparable", "roughly comparable"]),
+        ("paper", {}, ["comparable", "roughly comparable", "not comparable", "comparable"]),
+        ("mine", {}, ["not checked", "not checked", "not comparable", "not checked"]),
+        ("quick", {}, ["not comparable"] * 4),
+        ("paper", {"epochs": 2}, ["not comparable"] * 4),
+    ],
+)
+def test_a_column_says_whether_it_compares_with_the_published_one(fake, protocol, budget, levels):
+    table = tables(fake.grid([fake.row("erm", protocol, **budget)], ["tpg", "ec50", "spmotif", "molhiv"]))["published"]
+    assert [heading.details[-1] for heading in table.headings] == levels
+    assert any(remark.startswith("SP-Motif: not comparable, as the baselines'") for remark in table.remarks)
+
+
 def test_published_variants_are_matched_by_name(fake):
     made = tables(fake.grid(["vrex"], ["spmotif", "tpg-0.7-0.9"]))
     quoted = [entry.values["published mean"] for entry in made["spmotif-published"].lines[1].entries]

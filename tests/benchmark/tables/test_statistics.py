@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from graphshift.benchmark.tables.board import boards
-from graphshift.benchmark.tables.significance import ALPHA, difference
+from graphshift.benchmark.tables.significance import ALPHA, Difference, difference
 from graphshift.benchmark.tables.versus import compare, mean_ranks, versus_table
 
 TRIALS, METHODS = 4000, 7
@@ -25,7 +25,7 @@ def simulated_columns(noise, seeds):
 
 def columns_with_a_verdict(columns, comparisons=METHODS):
     return sum(
-        any(difference(scores, erm, comparisons).verdict != "can't tell" for scores in others)
+        any(difference(scores, erm, comparisons).verdict in ("better", "worse") for scores in others)
         for erm, *others in columns.tolist()
     )
 
@@ -75,7 +75,40 @@ def test_intervals_and_verdicts_equal_scipys_paired_test(seeds, comparisons):
         found, expected = difference(ours, theirs, comparisons), stats.ttest_rel(ours, theirs)
         assert found.interval == pytest.approx(tuple(expected.confidence_interval(1 - ALPHA / comparisons)))
         direction = "better" if expected.statistic > 0 else "worse"
-        assert found.verdict == (direction if expected.pvalue < ALPHA / comparisons else "can't tell")
+        level = "within 2 points" if -2 < found.interval[0] < found.interval[1] < 2 else "can't tell"
+        assert found.verdict == (direction if expected.pvalue < ALPHA / comparisons else level)
+
+
+@pytest.mark.parametrize(
+    ("interval", "words"),
+    [
+        ((-1.99, 1.99), "within 2 points"),
+        ((-2, 1), "can't tell"),
+        ((-0.1, 2.01), "can't tell"),
+        ((0.1, 1.9), "better, within 2 points"),
+        ((-1.9, -0.1), "worse, within 2 points"),
+        ((0.1, 2.1), "better"),
+    ],
+)
+def test_within_two_points_needs_the_whole_interval_inside_the_margin(interval, words):
+    found = Difference(sum(interval) / 2, interval, 10)
+    assert (found.words, found.verdict) == (words, words.partition(",")[0])
+
+
+def test_a_gap_of_two_points_is_rarely_called_within_two_points():
+    pairs = np.random.default_rng(0).normal([[2], [0]], size=(TRIALS, 2, 10)).tolist()
+    errors = sum(difference(scores, erm).small for scores, erm in pairs)
+    assert 0.01 * TRIALS < errors <= stats.binom.ppf(0.999, TRIALS, ALPHA / 2)
+
+
+def test_the_margin_is_held_against_the_corrected_interval(fake):
+    erm, other = [50] * 4, [49, 51, 49.5, 50.5]  # Alone ±1.45, and among five tests ±2.67.
+
+    def entry(columns):
+        return versus_table(board_of(fake, {"erm": [erm] * columns, "dlg": [other] * columns})).lines[1].entries[0]
+
+    assert (entry(1).text, entry(1).values["within 2 points"]) == ("+0.00 within 2 points", True)
+    assert (entry(5).text, entry(5).values["within 2 points"]) == ("+0.00 can't tell", False)
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [([90], [10]), ([0.1 + 0.2] * 3, [0.3] * 3), ([90] * 3, [10] * 3)])
