@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import sysconfig
 import time
 from collections import defaultdict
@@ -27,6 +28,7 @@ from .text import counted, in_words
 from .training.devices import check_device
 from .workers import local
 from .workers.backlog import Backlog
+from .workers.curves import check_log
 from .workers.messages import Starter
 from .workers.progress import ProgressDisplay
 from .workers.scheduler import Scheduler
@@ -69,11 +71,13 @@ def run(
     threads: int = 1,
     device: str | Sequence[str] = "cpu",
     runs_per_gpu: int = 2,
+    deterministic: bool = False,
     ray: str | None = None,
     shard: str | None = None,
     max_time: float | str | None = None,
     checkpoint_seconds: float = 60,
     save_models: bool = False,
+    log: str | None = None,
     dry_run: bool = False,
     progress: bool = True,
 ) -> Outcome:
@@ -90,16 +94,21 @@ def run(
     chosen, seeds = words(methods) or PAPER_METHODS, rules.seeds if seeds is None else seeds
     request = Request(rules, chosen, words(datasets), seeds, epochs, settings or {}, trials, threads, locations)
     devices = [name.lower() for name in words(device)] or ["cpu"]
-    resources = Resources(out, workers, devices, runs_per_gpu, threads, ray, checkpoint_seconds, save_models, deadline)
+    resources = Resources(
+        out, workers, devices, runs_per_gpu, threads, ray, checkpoint_seconds, save_models, deadline, deterministic, log
+    )
     for name in () if ray else devices:
         check_device(name)
+    if log is not None:
+        check_log(log)
 
     cells, display = plan_cells(request, progress), ProgressDisplay(progress)
     unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
     backlog = Backlog(cells, out, part, save_models)
     portable = partial(_without_paths, out=out, locations=locations)
     expected = [
-        replace(cell.expected, reason=cell.expected.reason and portable(cell.expected.reason)) for cell in cells
+        replace(cell.expected, reason=cell.expected.reason and " ".join(portable(cell.expected.reason).split()))
+        for cell in cells
     ]
     stored = Plan(created=now(), expected=expected)
     _warn_of_outdating(out, stored, display)
@@ -116,6 +125,9 @@ def run(
         backlog.waiting.sort(key=lambda pending: bool(pending.cell.specs[0].ref.sources))
         display.say("With --workers 0, plug-ins share this process and may affect each other. They run last.")
     display.begin(backlog.total, len(backlog.waiting))
+    if log and backlog.waiting:
+        atomic.keep_out_of_git(out / paths.TENSORBOARD)
+        display.say(f"To watch the runs: tensorboard --logdir {shlex.quote(str(out / paths.TENSORBOARD))}")
     scheduler = Scheduler(backlog, resources, display, portable)
     if backlog.waiting:
         with _connect(resources) as starters, display:
@@ -179,4 +191,4 @@ def _without_paths(text: str, out: Path, locations: Locations) -> str:
     for path in sorted(places, key=lambda path: -len(path.parts)):
         if path.name:
             text = re.sub(rf"(?<![\w/.]){re.escape(str(path))}(?![\w-])", places[path], text)
-    return " ".join(text.split())
+    return text

@@ -1,5 +1,6 @@
 """`graphshift run`."""
 
+import shlex
 import signal
 import sys
 import threading
@@ -53,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--threads", type=int, default=1, metavar="N", help="threads per run, which scores depend on (default: 1)")
     add("--device", nargs="+", default=["cpu"], help="cpu, cuda, or several GPUs, as in cuda:0 cuda:1 (default: cpu)")
     add("--runs-per-gpu", type=int, default=2, metavar="N", help="runs that share one GPU (default: 2)")
+    add("--deterministic", action="store_true", help="use only torch operations that repeat exactly, also on a GPU")
     add("--ray", metavar="ADDRESS", help="train on a Ray cluster: auto, HOST:PORT or ray://HOST:PORT")
     add("--shard", metavar="I/N", help="train only part I of N, counted from 1")
     add("--max-time", metavar="TIME", help="stop cleanly within this time, as in 45m, 8h or 08:00:00")
@@ -63,6 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="S",
         help="time between a run's checkpoints; 0 saves every epoch (default: 60)",
     )
+    add("--log", metavar="tensorboard", help="write each run's losses and validation scores as it trains")
     add_locations(parser)
 
 
@@ -90,6 +93,8 @@ def execute(args: Namespace) -> int:
     if outcome.failures:
         notes += [f"{len(outcome.failures)} of the runs failed, and the same command tries them again:"]
         notes += [f"  {failure}" for failure in outcome.failures]
+        command = shlex.join(["graphshift", "status", "--failures", "--out", str(outcome.out)])
+        notes += [f"To see their tracebacks and curves: {command}"]
     if args.dry_run and outcome.unavailable:
         notes += ["A dry run downloads nothing, and its count leaves these datasets out."]
     if not args.dry_run:

@@ -49,6 +49,8 @@ class Resources:
     save_models: bool
     deadline: float
     """When to stop training, by `time.monotonic`."""
+    deterministic: bool = False
+    log: str | None = None
 
     def __post_init__(self) -> None:
         check_count("workers", self.workers, least=1 if self.ray else 0)

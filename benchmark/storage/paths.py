@@ -6,7 +6,7 @@ from pathlib import Path
 from .records import Recipe
 
 RECORDS, TRIALS, PLANS, MODELS, WORK = "records", "trials", "plans", "models", ".work"
-PREDICTIONS = "predictions"
+PREDICTIONS, TENSORBOARD = "predictions", "tensorboard"
 LOCKS = Path(WORK, "locks")
 
 
@@ -28,6 +28,12 @@ def model_path(recipe: Recipe, seed: int) -> Path:
 
 def predictions_path(recipe: Recipe, seed: int) -> Path:
     return Path(PREDICTIONS, model_path(recipe, seed).name)
+
+
+def log_path(recipe: Recipe, seed: int, label: str, name: str) -> Path:
+    """The folder that TensorBoard shows as one run."""
+    row = "=".join(map(_safe, label.split("=")))[:160]
+    return Path(TENSORBOARD, _safe(recipe.data.name), row, f"{name}-{recipe.run_id(seed)}")
 
 
 def checkpoint_path(key: str) -> Path:

@@ -64,6 +64,22 @@ def status(out: str | Path) -> list[Slot]:
     )
 
 
+def failures(out: Path) -> dict[Path, Record]:
+    """The failed runs and trials that today's rows expect, by the path of the record."""
+    records, trials, plans = _read_all(out)
+    ended = [(slot.record, False) for slot in _slots(out, records, trials, plans) if slot.record]
+    oldest_first = (entry for plan in sorted(plans, key=lambda plan: plan.created) for entry in plan.expected)
+    for entry in {cell_key(entry.row, entry.dataset): entry for entry in oldest_first if entry.recipe}.values():
+        ended += [(trial, True) for each in entry.candidates() if (trial := trials.get(each.run_id(TRIAL_SEED)))]
+    found = {
+        out / paths.record_path(record.recipe, record.seed, trial, failed=True): record
+        for record, trial in ended
+        if record.status == "failed"
+    }
+    # A seed whose trials have all failed has no record of its own.
+    return {path: record for path, record in sorted(found.items()) if path.exists()}
+
+
 def outdated_by(out: Path, plan: Plan) -> list[Slot]:
     """The finished runs that would no longer count if this plan were stored, each with the reason."""
     records, trials, plans = _read_all(out, quiet=True)

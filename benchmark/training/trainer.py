@@ -45,7 +45,7 @@ class Watcher:
         pass
 
     def scored(self, curves: dict[str, list[float]]) -> None:
-        """After each epoch of the run's own method, with all its curves so far."""
+        """When the run's own method resumes, and after each of its epochs, with all its curves so far."""
 
     def saved(self, path: Path) -> None:
         pass
@@ -152,6 +152,8 @@ class _Training:
         first_selectable = last_epoch if schedule.select == "last" else method.first_selectable_epoch
         history, best = self.resume(method, optimiser)
         resumed_from = history.epochs
+        if resumed_from and not self.assistant:
+            run.watcher.scored(history.curves)
         if resumed_from and not self.assistant:
             run.watcher.scored(history.curves)
         unsaved, saved_at = None, time.perf_counter()

@@ -36,6 +36,11 @@ class PendingRun:
         assert self.candidate is not None
         return paths.run_key(self.recipe, self.seed, self.is_trial)
 
+    @property
+    def log_path(self) -> Path:
+        name = f"trial{self.candidate}" if self.is_trial else f"seed{self.seed}"
+        return paths.log_path(self.recipe, self.seed, self.cell.expected.row.label, name)
+
     def record(self, facts: dict[str, Any]) -> Record:
         """From what its worker has reported."""
         own = {"row": self.cell.expected.row, "recipe": self.recipe, "seed": self.seed, "finished": now()}

@@ -25,6 +25,7 @@ class Job(Struct, frozen=True, tag=True, kw_only=True):
     predictions: str | None
     """These four are paths within `out`. Where one is None, that file isn't saved."""
     checkpoint_seconds: float
+    deterministic: bool
 
 
 class Stop(Struct, frozen=True, tag=True):
@@ -38,6 +39,13 @@ class Ready(Struct, frozen=True, tag=True):
 class EpochEnded(Struct, frozen=True, tag=True):
     epoch: int
     assistant: bool
+
+
+class CurvesGrew(Struct, frozen=True, tag=True):
+    """The values of the run's curves after its first `start` epochs. A run's first message has them all."""
+
+    start: int
+    curves: dict[str, list[float]]
 
 
 class Saved(Struct, frozen=True, tag=True):
@@ -67,7 +75,7 @@ class Gone(Struct, frozen=True, tag=True):
     cause: str
 
 
-Event = Ready | EpochEnded | Saved | Notice | Finished | Fatal | Gone
+Event = Ready | EpochEnded | CurvesGrew | Saved | Notice | Finished | Fatal | Gone
 
 
 def encode(message: Job | Stop | Event) -> bytes:

@@ -1,7 +1,10 @@
 """What every worker does with a job: train, score the held-out splits once, and report."""
 
 import errno
+import re
+import sys
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,15 +21,18 @@ from ..inference.model_file import save_model
 from ..plugins.registry import describe_error
 from ..storage import atomic
 from ..storage.predictions import Scored, write_predictions
+from ..text import printable_lines
 from ..training.data import prepared
 from ..training.devices import environment, set_up
 from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
 from ..training.seeding import Stage, reseed
 from ..training.selection import validation_split
 from ..training.trainer import Checkpointing, Stopped, Watcher, train
-from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Saved
+from .curves import rounded
+from .messages import CurvesGrew, EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Saved
 
 _OTHER_SPLITS = ("val", "id_val", "id_test")
+_TRACEBACK_CHARACTERS = 20_000
 
 
 @dataclass
@@ -38,6 +44,7 @@ class Executor(Watcher):
     emit: Callable[[Event], None]
     should_stop: Callable[[], bool]
     out: str = ""
+    epochs_sent: int = 0
 
     def start(self) -> None:
         try:
@@ -47,7 +54,7 @@ class Executor(Watcher):
             self.emit(Fatal(str(error)))
 
     def take(self, job: Job) -> None:
-        self.out = job.out
+        self.out, self.epochs_sent = job.out, 0
         try:
             self.emit(Finished(execute(job, self.device, self.threads, self)))
         except Stopped:
@@ -61,6 +68,10 @@ class Executor(Watcher):
     def epoch_ended(self, epoch: int, assistant: bool) -> None:
         self.emit(EpochEnded(epoch, assistant))
 
+    def scored(self, curves: dict[str, list[float]]) -> None:
+        start, self.epochs_sent = self.epochs_sent, max(map(len, curves.values()), default=0)
+        self.emit(CurvesGrew(start, {name: curve[start:] for name, curve in curves.items()}))
+
     def saved(self, path: Path) -> None:
         self.emit(Saved(path.relative_to(self.out).as_posix()))
 
@@ -70,13 +81,16 @@ class Executor(Watcher):
 
 def execute(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, Any]:
     """The facts for the run's record, whether it is done or has failed. A full disk raises `CannotWrite`."""
-    started, facts = time.perf_counter(), {"environment": environment(device, threads)}
+    started, mode = time.perf_counter(), {"deterministic": True} if job.deterministic else {}
+    facts = {"environment": environment(device, threads) | mode}
     try:
         with preserved():
             # Under --workers 0, the caller may have changed these.
             torch.set_num_threads(threads)
             torch.set_default_dtype(torch.float32)
             torch.set_grad_enabled(True)
+            if job.deterministic:
+                set_up(device, threads, deterministic=True)
             return facts | _run(job, torch.device(device), watcher)
     except CannotWrite:
         raise
@@ -84,7 +98,23 @@ def execute(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, 
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise CannotWrite(f"The disk is full ({error}). Finished records are unharmed.") from error
         seconds, diverged = time.perf_counter() - started, isinstance(error, Diverged)
-        return {**facts, "error": describe_error(error), "diverged": diverged, "seconds": seconds}
+        cause = {"error": describe_error(error), "traceback": _traceback(error)}
+        return {**facts, **cause, "diverged": diverged, "seconds": seconds}
+
+
+def _traceback(error: BaseException) -> str:
+    """With short file names, since a record names no folder of the machine that trained it."""
+    roots = [Path(folder) for folder in (*sys.path, Path(__file__).parents[3]) if Path(folder).is_absolute()]
+
+    def shortened(match: re.Match[str]) -> str:
+        path = Path(match[1])
+        inside = [path.relative_to(root).as_posix() for root in roots if root.name and path.is_relative_to(root)]
+        return f'File "{min(inside, key=len, default=path.name)}", line'
+
+    text = re.sub(r'File "(/.*?)", line', shortened, "".join(traceback.format_exception(error)).rstrip())
+    if len(text) > _TRACEBACK_CHARACTERS:
+        text = f"{text[: _TRACEBACK_CHARACTERS // 2]}\n[...]\n{text[-_TRACEBACK_CHARACTERS // 2 :]}"
+    return printable_lines(text)
 
 
 def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
@@ -94,6 +124,7 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     if data.fingerprint != spec.data.fingerprint:
         raise GraphshiftError(f"{data.name} was replaced while the grid was running.")
     sharing, reusable = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
+    sharing += " deterministic" if job.deterministic else ""
     storage = Checkpointing(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, reusable)
     method, splits = (spec.ref.load(), spec.config()), (data.train, validation_split(spec.schedule.select, data))
     trained = train(*method, task, *splits, spec.schedule, data.metric, job.seed, device, storage, watcher)
@@ -101,7 +132,7 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     facts = {name: getattr(trained, name) for name in names}
     facts["parameters"] = sum(each.numel() for each in trained.method.parameters() if each.requires_grad)
     facts["graphs_digest"] = data.digest
-    facts["curves"] = {name: [float(f"{value:.5g}") for value in curve] for name, curve in trained.curves.items()}
+    facts["curves"] = rounded(trained.curves)
     if job.trial:
         return facts
     reseed(job.seed, Stage.SCORING)

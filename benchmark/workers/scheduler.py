@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from filelock import BaseFileLock
 from msgspec.structs import replace
@@ -16,7 +17,8 @@ from ..storage import atomic, files, paths
 from ..storage.records import Record
 from ..text import printable_line
 from .backlog import Backlog, PendingRun
-from .messages import EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Starter, Stop, Worker
+from .curves import LiveCurves
+from .messages import CurvesGrew, EpochEnded, Event, Fatal, Finished, Gone, Job, Notice, Ready, Starter, Stop, Worker
 from .progress import ProgressDisplay
 
 ATTEMPTS = 3
@@ -30,6 +32,7 @@ class _Claim:
     job: Job
     lock: BaseFileLock
     since: float
+    curves: LiveCurves
 
 
 class Scheduler:
@@ -63,8 +66,12 @@ class Scheduler:
             self._shut_down()
 
     def _hear(self, worker: Worker, event: Event) -> None:
+        # News of an epoch skips the queue, which nothing reads while a run trains in this process.
         if isinstance(event, EpochEnded):
             self.display.epoch_ended(worker, event)
+        elif isinstance(event, CurvesGrew):
+            if claim := self.busy.get(worker):
+                claim.curves.add(event)
         else:
             self.events.put((worker, event))
 
@@ -85,7 +92,8 @@ class Scheduler:
                 lock.release()
                 self._note(pending, record)
             else:
-                return _Claim(pending, self._job(pending), lock, time.monotonic())
+                log_folder = self.resources.out / pending.log_path if self.resources.log else None
+                return _Claim(pending, self._job(pending), lock, time.monotonic(), LiveCurves(log_folder))
         return None
 
     def _job(self, pending: PendingRun) -> Job:
@@ -102,6 +110,7 @@ class Scheduler:
             model=str(paths.model_path(*run)) if backlog.lacks_model(pending) else None,
             predictions=str(paths.predictions_path(*run)) if backlog.lacks_predictions(pending) else None,
             checkpoint_seconds=self.resources.checkpoint_seconds,
+            deterministic=self.resources.deterministic,
         )
 
     def _step(self) -> None:
@@ -119,7 +128,7 @@ class Scheduler:
             case Notice(message):
                 self.display.warn(message)
             case Finished(facts):
-                record = self.busy[worker].pending.record(facts)
+                record = self._record(self.busy[worker], facts)
                 # A plug-in may have changed anything in its process, and an error on a GPU may spoil its CUDA context.
                 plug_in = bool(self.busy[worker].job.spec.ref.sources)
                 self._store(worker, record)
@@ -141,7 +150,7 @@ class Scheduler:
             if claim.pending.deaths < ATTEMPTS:
                 self.display.warn(f"The worker of {claim.pending} died: {cause}. Trying again.")
             else:
-                self._store(worker, claim.pending.record({"error": f"Its worker died {ATTEMPTS} times: {cause}."}))
+                self._store(worker, self._record(claim, {"error": f"Its worker died {ATTEMPTS} times: {cause}."}))
         elif worker not in self.idle:
             self.false_starts += 1
             if self.false_starts >= ATTEMPTS * len(self.workers):
@@ -159,15 +168,21 @@ class Scheduler:
 
     def _release(self, worker: Worker) -> PendingRun:
         claim = self.busy.pop(worker)
+        claim.curves.close()
         claim.lock.release()
         self.display.ended(worker)
         return claim.pending
+
+    def _record(self, claim: _Claim, facts: dict[str, Any]) -> Record:
+        record = claim.pending.record(claim.curves.facts() | facts if "error" in facts else facts)
+        return replace(record, command=f"{record.command} --deterministic") if claim.job.deterministic else record
 
     def _store(self, worker: Worker, record: Record) -> None:
         pending, out = self.busy[worker].pending, self.resources.out
         earlier = self.backlog.records.get(pending.key)
         if earlier is None or earlier.status != "done":
-            stored = replace(record, error=record.error and printable_line(self.portable(record.error)))
+            error = record.error and printable_line(" ".join(self.portable(record.error).split()))
+            stored = replace(record, error=error, traceback=record.traceback and self.portable(record.traceback))
             files.write_record(out, stored, pending.is_trial)
         elif record.status == "done" and record.test != earlier.test:
             self.display.warn(

@@ -41,6 +41,7 @@ from graphshift.benchmark.workers import local
         ("--shard 4/3", "I from 1 to N"),
         ("--max-time 8:00", "length of time"),
         ("--max-time 1h30", "length of time"),
+        ("--log tensorbord", "Did you mean 'tensorboard'"),
         ("--device gpu", "Unknown device 'gpu'"),
         ("--device cuda:99", "'cuda:99' isn't available"),
     ],

@@ -75,3 +75,24 @@ def test_training_again_for_a_model_leaves_no_predictions_that_contradict_the_re
     same.unlink(), other.unlink(), present.write_bytes(b"the record's own")
     grid("erm", seeds=3, epochs=1, save_models=True)
     assert same.exists() and not other.exists() and present.read_bytes() == b"the record's own"
+
+
+def test_deterministic_refuses_what_would_not_repeat_and_changes_no_other_score(
+    grid, out, tmp_path, plug_in, results_of
+):
+    mine = plug_in(
+        """
+        class Racy(ERM):
+            def loss(self, batch, epoch):
+                torch.zeros(2).put_(torch.tensor([0, 0]), torch.ones(2))
+                return super().loss(batch, epoch)
+        """
+    )
+    (failure,) = grid(mine, deterministic=True, out=tmp_path / "racy").failures
+    assert "does not have a deterministic implementation" in failure
+    assert not grid(mine, out=tmp_path / "racy").failures
+
+    grid(["erm", "dlg"], deterministic=True)
+    assert results_of(out) == results_of(grid(["erm", "dlg"], out=tmp_path / "usual").out)
+    record = status(out)[0].record
+    assert record.environment["deterministic"] and record.command.endswith(" --deterministic")
