@@ -1,7 +1,9 @@
 """The description of a dataset's networks. It needs no torch, so that protocols can hold it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from .settings import check_option, require
 
@@ -16,9 +18,9 @@ class Backbone:
     """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
 
     kind: Kind
-    layers: int
-    width: int
-    dropout: float = 0.0
+    layers: Annotated[int, Meta(ge=1, le=256)]
+    width: Annotated[int, Meta(ge=1, le=16384)]
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     virtual_node: bool = False
     input_map: bool = True
     norm: bool = True

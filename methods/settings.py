@@ -52,28 +52,34 @@ def draw(config_type: type, rng: Random) -> dict[str, Any]:
     return {each.name: each.metadata["draw"](rng) for each in fields(config_type) if "draw" in each.metadata}
 
 
+def converted(value: Any, hint: Any, name: str) -> Any:
+    """A value, which may be text as typed, as the type `hint`. `name` is the setting's, for error messages."""
+    try:
+        is_none = isinstance(value, str) and value == "None" and NoneType in get_args(hint)
+        result = None if is_none else msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        check_option(f"value for {name}", value, hint)
+        raise GraphshiftError(f"Bad value '{value}' for {name}: {error}.") from None
+    if isinstance(result, float) and not math.isfinite(result):
+        raise GraphshiftError(f"Bad value '{value}' for {name}: it must be a finite number.")
+    return result
+
+
 def configure(config_type: type[T], values: Mapping[str, Any], owner: str) -> T:
     """A `Config` with these values, which may be text as typed. `owner` names the method in error messages."""
     known = {each.name: each for each in fields(config_type)}  # type: ignore[arg-type]
-    converted: dict[str, Any] = {}
+    checked: dict[str, Any] = {}
     for name, value in values.items():
         if name not in known:
             raise unknown_name(f"setting of {owner}", name, known)
         try:
-            hint = get_type_hints(config_type)[name]
-            is_none = isinstance(value, str) and value == "None" and NoneType in get_args(hint)
-            converted[name] = None if is_none else msgspec.convert(value, hint, strict=False)
-        except msgspec.ValidationError as error:
-            check_option(f"value for {owner}.{name}", value, hint)
-            raise GraphshiftError(f"Bad value '{value}' for {owner}.{name}: {error}.") from None
+            checked[name] = converted(value, get_type_hints(config_type)[name], f"{owner}.{name}")
         except (NameError, TypeError) as error:
             raise GraphshiftError(f"{owner}.{name} can't be set, because of a type in its Config: {error}") from None
-        if isinstance(converted[name], float) and not math.isfinite(converted[name]):
-            raise GraphshiftError(f"Bad value '{value}' for {owner}.{name}: it must be a finite number.")
     for name, each in known.items():
-        if name not in converted and each.default is MISSING and each.default_factory is MISSING:
+        if name not in checked and each.default is MISSING and each.default_factory is MISSING:
             raise GraphshiftError(f"{owner}.{name} has no default. Give it one, or pass --set {owner}.{name}=VALUE.")
     try:
-        return config_type(**converted)
+        return config_type(**checked)
     except ValueError as error:
         raise GraphshiftError(f"Bad setting for {owner}: {error}.") from None

@@ -7,20 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...datasets import GraphshiftError
+from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
 from ...datasets.cache.store import map_files
 from ...datasets.errors import CannotWrite
 from ...datasets.loading import locate
 from ...datasets.names import expand
 from ...methods import Method, SubgraphMethod
+from ...methods.catalog import built_in
 from ...methods.settings import configure
 from ..plugins.registry import MethodRef, built_in_bases, describe_error, resolve_all
 from ..protocols.schema import SUBGRAPH, Setup
 from ..storage.files import log
-from ..storage.records import BUDGET, OPTIMISER, TUNED, Data, Expected, Recipe, Row, Trial
+from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial
+from ..training import switches
+from ..training.data import prepared
 from . import tuning
-from .overrides import Overrides, check_json, rows_of, setting_names, with_values
+from .overrides import Overrides, check_json, find, rows_of, setting_names
 from .request import Request
 from .spec import RunSpec
 
@@ -77,13 +80,14 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
             if names is not alternatives[-1]:
                 log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
-    cells = (
+    cells = [
         replace(_cell(request, *row, name, built.data, built.weighted), built=built)
         if isinstance(built, BuiltDataset)
         else _cell(request, *row, name, built)
         for name, built in datasets.items()
         for row in rows
-    )
+    ]
+    _check_switches(cells)
     return list({(cell.expected.row.label, cell.expected.dataset): cell for cell in cells}.values())
 
 
@@ -103,7 +107,7 @@ def _obtain(request: Request, name: str, progress: bool) -> BuiltDataset | str:
     where, setup = request.locations, request.protocol.setup(name)
     try:
         folder = locate(name, where.data, where.cache, where.offline, setup.sources, progress)
-        dataset = map_files(folder, read_manifest(folder))
+        dataset = _mapped(folder)
     except CannotWrite:
         raise
     except GraphshiftError as error:
@@ -113,13 +117,28 @@ def _obtain(request: Request, name: str, progress: bool) -> BuiltDataset | str:
     return BuiltDataset(folder, data, len(packed), len(packed.x), weighted=packed.edge_weight is not None)
 
 
+def _mapped(folder: Path) -> Dataset:
+    return map_files(folder, read_manifest(folder))
+
+
+def _check_switches(cells: list[PlannedCell]) -> None:
+    """Refuse a switch that needs what a dataset lacks. Tuning changes none of them."""
+    wanted = {
+        (cell.built.folder, cell.specs[0].schedule): cell.specs[0].architecture
+        for cell in cells
+        if cell.built and cell.recipes[0].schedule.keys() & SWITCHES
+    }
+    for (folder, schedule), networks in wanted.items():
+        switches.check(schedule, prepared(_mapped(folder), networks, schedule.subset)[0])
+
+
 def _cell(
     request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str, weighted: bool = False
 ) -> PlannedCell:
     protocol, cls = request.protocol, ref.load()
     setup = protocol.setup(dataset)
     published = _protocol_values(ref, setup)
-    defaults = Overrides(published.settings | overrides.settings, published.schedule | overrides.schedule)
+    defaults = published | overrides
     try:
         candidates = list(tuning.candidates(cls.Config, ref.name, defaults, overrides, request.trials or 1))
         configs = [configure(cls.Config, each.settings, ref.name) for each in candidates]
@@ -127,10 +146,11 @@ def _cell(
         raise GraphshiftError(describe_error(error)) from error
     for each in candidates:
         check_json(ref.name, each.settings)
-    schedules = [with_values(setup.schedule, each.schedule) for each in candidates]
-    # A schedule that the protocol gives this method alone must be in the label too, unless tuning replaces it.
+    schedules = [each.applied_to_schedule(setup.schedule) for each in candidates]
+    networks = defaults.applied_to_networks(setup.architecture)
+    # A shared setting that the protocol gives this method alone must be in the label too, unless tuning replaces it.
     special = {name: v for name, v in published.schedule.items() if not (request.trials and name in TUNED)}
-    shown = Overrides(overrides.settings, special | overrides.schedule).shown(configs[0], schedules[0])
+    shown = (Overrides({}, special, published.network) | overrides).shown(configs[0])
     flags = {name: value for name in BUDGET if (value := getattr(request, name))}
     title = ref.name if ref.sources else cls.title(configs[0])
     row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
@@ -138,7 +158,7 @@ def _cell(
     seeds = list(range(1, request.seeds + 1))
     if isinstance(data, str):
         return PlannedCell(Expected(row, dataset, seeds, reason=data), command)
-    networks = setup.architecture.weighted() if weighted else setup.architecture
+    networks = networks.weighted() if weighted else networks
     specs = [
         RunSpec(protocol.name, protocol.version, ref, each.settings, networks, schedule.capped(request.epochs), data)
         for each, schedule in zip(candidates, schedules, strict=True)
@@ -150,11 +170,12 @@ def _cell(
 
 def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
     """The protocol's values for a built-in method. A plug-in gets its base's, for the settings that it has."""
-    bases, names = built_in_bases(ref.load()), setting_names(ref)
-    values = setup.settings(bases[0]) if bases else _subgraph_values(ref.load(), setup)
-    schedule = {name: value for name, value in values.items() if name in OPTIMISER and name not in names}
-    known = values.keys() & names if ref.sources else values.keys() - schedule.keys()
-    return Overrides({name: values[name] for name in sorted(known)}, schedule)
+    cls, names = ref.load(), setting_names(ref)
+    if not (bases := built_in_bases(cls)):
+        return Overrides(_subgraph_values(cls, setup))
+    own = [each.name for each in fields(built_in(bases[0]).Config)]
+    base = Overrides.of((find(name, own, bases[0]), value) for name, value in setup.settings(bases[0]).items())
+    return replace(base, settings={name: value for name, value in base.settings.items() if name in names})
 
 
 def _subgraph_values(cls: type[Method], setup: Setup) -> dict[str, Any]:

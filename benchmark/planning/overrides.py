@@ -3,32 +3,62 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
-from typing import Any
+from typing import Any, get_type_hints
 
 import msgspec
 
 from ...datasets.errors import GraphshiftError, unknown_name
+from ...methods.architecture import Architecture, Backbone, Pooling
+from ...methods.settings import converted
 from ..plugins.registry import MethodRef
 from ..protocols.schema import Schedule
-from ..storage.records import BUDGET, OPTIMISER, Value, label_name, label_value
+from ..storage.records import BUDGET, OPTIMISER, PARTS, SHARED, Value, label_name, label_value, shared_label_name
 from .request import MAX_COUNT
+
+Key = tuple[str, str]
+"""A field of `Overrides`, and a name in it."""
+_SHARED_KEYS = [(group, name) for group, names in SHARED.items() for name in names]
+_BACKBONE = get_type_hints(Backbone, include_extras=True)
+_HINTS = get_type_hints(Schedule, include_extras=True) | _BACKBONE | {"backbone": _BACKBONE["kind"], "pool": Pooling}
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """One row's values: for the method's `Config`, and for the schedule."""
+    """One row's values: for the method's `Config`, which checks its own, and for the schedule and the networks."""
 
-    settings: dict[str, Any]
-    schedule: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    schedule: dict[str, Any] = field(default_factory=dict)
+    network: dict[str, Any] = field(default_factory=dict)
 
-    def shown(self, config: Any, schedule: Schedule) -> dict[str, Value]:
-        """The same values once checked, as a row's label has them."""
-        shown = {name: getattr(schedule, name) for name in self.schedule}
-        for name in self.settings:
-            shown[label_name(name)] = label_value(getattr(config, name))
-        return shown
+    @classmethod
+    def of(cls, values: Iterable[tuple[Key, Any]]) -> "Overrides":
+        row = cls()
+        for (group, name), value in values:
+            getattr(row, group)[name] = value if group == "settings" else converted(value, _HINTS[name], name)
+        return row
+
+    def __or__(self, later: "Overrides") -> "Overrides":
+        return Overrides(self.settings | later.settings, self.schedule | later.schedule, self.network | later.network)
+
+    def shown(self, config: Any) -> dict[str, Value]:
+        """The same values as a row's label has them."""
+        own = [each.name for each in fields(config)]
+        shown = {shared_label_name(name, own): value for name, value in (self.schedule | self.network).items()}
+        return shown | {label_name(name): label_value(getattr(config, name)) for name in self.settings}
+
+    def applied_to_schedule(self, schedule: Schedule) -> Schedule:
+        # A row that is labelled min_epochs=30 trains for 30, also where the protocol stops sooner.
+        epochs = max(schedule.epochs, self.schedule.get("min_epochs", 0))
+        return msgspec.structs.replace(schedule, **self.schedule, epochs=epochs)
+
+    def applied_to_networks(self, networks: Architecture) -> Architecture:
+        values = dict(self.network)
+        pool = values.pop("pool", networks.pool)
+        if "backbone" in values:
+            values |= {"kind": values.pop("backbone"), "edge_weights": False}
+        return replace(networks, pool=pool, **{part: replace(getattr(networks, part), **values) for part in PARTS})
 
 
 def parse(assignments: Iterable[str]) -> dict[str, list[str]]:
@@ -50,15 +80,16 @@ def parse(assignments: Iterable[str]) -> dict[str, list[str]]:
 def rows_of(refs: Sequence[MethodRef], settings: Mapping[str, Any]) -> dict[str, list[Overrides]]:
     """By method, its rows. `erm.lr` takes the place of a bare `lr`, which is for every method."""
     by_lower = {ref.name.lower(): ref for ref in refs}
-    shared: dict[tuple[bool, str], list] = {}
-    own: dict[str, dict[tuple[bool, str], list]] = {ref.name: {} for ref in refs}
+    shared: dict[Key, list] = {}
+    own: dict[str, dict[Key, list]] = {ref.name: {} for ref in refs}
     for target, given in settings.items():
-        owner, _, name = target.rpartition(".")
+        owner, name = split_target(target, by_lower)
         if owner and owner.lower() not in by_lower:
             hint = unknown_name("method", owner, own)
             raise GraphshiftError(f"--set {target} is for a method that --methods doesn't name. {hint}")
         ref = by_lower.get(owner.lower())
-        key, values = _find(name, ref, refs), own[ref.name] if ref else shared
+        key = find(name, setting_names(ref), ref.name) if ref else _find_shared(name, refs)
+        values = own[ref.name] if ref else shared
         if key in values:
             raise GraphshiftError(f"--set gives {target} twice. To try several values, put commas between them.")
         swept = given.tolist() if hasattr(given, "tolist") else given
@@ -66,17 +97,13 @@ def rows_of(refs: Sequence[MethodRef], settings: Mapping[str, Any]) -> dict[str,
     return {name: _combinations(name, shared | values) for name, values in own.items()}
 
 
-def with_values(schedule: Schedule, values: Mapping[str, Any]) -> Schedule:
-    for name, value in values.items():
-        try:
-            schedule = msgspec.convert(msgspec.structs.asdict(schedule) | {name: value}, Schedule, strict=False)
-        except msgspec.ValidationError as error:
-            raise GraphshiftError(f"Bad value '{value}' for {name}: {str(error).partition(' - at ')[0]}.") from None
-        if not math.isfinite(getattr(schedule, name)):
-            raise GraphshiftError(f"Bad value '{value}' for {name}: it must be a finite number.")
-    # A row that is labelled min_epochs=30 trains for 30, also where the protocol stops sooner.
-    least = schedule.min_epochs if "min_epochs" in values else 0
-    return msgspec.structs.replace(schedule, epochs=max(schedule.epochs, least))
+def split_target(target: str, methods: Iterable[str]) -> tuple[str, str]:
+    """The method, or "", and the setting. The group in "gala.schedule.upsample" is part of the setting."""
+    owner, _, name = target.rpartition(".")
+    before, _, group = owner.rpartition(".")
+    if group.lower() in SHARED and owner.lower() not in map(str.lower, methods):
+        return before, f"{group}.{name}"
+    return owner, name
 
 
 def check_json(method: str, settings: Mapping[str, Any]) -> None:
@@ -92,35 +119,42 @@ def check_json(method: str, settings: Mapping[str, Any]) -> None:
 
 
 def setting_names(ref: MethodRef) -> list[str]:
-    return [field.name for field in fields(ref.load().Config)]
+    return [each.name for each in fields(ref.load().Config)]
 
 
-def _find(typed: str, ref: MethodRef | None, refs: Sequence[MethodRef]) -> tuple[bool, str]:
-    """Whether a name is one of the method's own settings, and its proper spelling."""
-    own, wanted = setting_names(ref) if ref else [], typed.replace("-", "_")
-    known = [*((True, name) for name in own), *((False, name) for name in OPTIMISER)]
-    matches = [key for key in known if key[1] == wanted] or [key for key in known if key[1].lower() == wanted.lower()]
-    if matches:
+def find(typed: str, own: Sequence[str], method: str) -> Key:
+    """What a name means for a method with these settings. Its own come first, unless the name has a group."""
+    if key := _match(typed, own):
+        return key
+    raise unknown_name(f"setting of {method}", typed, [*own, *(name for _, name in _SHARED_KEYS)])
+
+
+def _find_shared(typed: str, refs: Sequence[MethodRef]) -> Key:
+    if key := _match(typed, []):
+        return key
+    wanted = typed.replace("-", "_")
+    if owners := [f"{each.name}.{wanted}" for each in refs if wanted in setting_names(each)]:
+        raise GraphshiftError(f"Say whose setting '{typed}' is: --set {' or '.join(owners)}.")
+    raise unknown_name("shared setting", typed, [name for _, name in _SHARED_KEYS])
+
+
+def _match(typed: str, own: Sequence[str]) -> Key | None:
+    group, _, wanted = typed.replace("-", "_").rpartition(".")
+    known = [*(("settings", name) for name in own), *_SHARED_KEYS]
+    known = [key for key in known if group.lower() in ("", key[0])]
+    exact = [key for key in known if key[1] == wanted and (key[0] == "settings" or wanted in OPTIMISER)]
+    if matches := exact or [key for key in known if key[1].lower() == wanted.lower()]:
         return matches[0]
     if wanted in (*BUDGET, "seeds"):
         raise GraphshiftError(f"Use --{wanted} in place of --set {wanted}.")
-    if ref:
-        raise unknown_name(f"setting of {ref.name}", typed, [name for _, name in known])
-    if owners := [f"{each.name}.{wanted}" for each in refs if wanted in setting_names(each)]:
-        raise GraphshiftError(f"Say whose setting '{typed}' is: --set {' or '.join(owners)}.")
-    raise unknown_name("optimiser setting", typed, OPTIMISER)
+    return None
 
 
-def _combinations(method: str, values: dict[tuple[bool, str], list]) -> list[Overrides]:
+def _combinations(method: str, values: dict[Key, list]) -> list[Overrides]:
     count = math.prod(map(len, values.values()))
     if not 0 < count <= MAX_COUNT:
         raise GraphshiftError(f"--set gives {method} {count} rows, and it must give from 1 to {MAX_COUNT}.")
-    rows = []
-    for combination in product(*values.values()):
-        rows.append(row := Overrides({}, {}))
-        for (is_own, name), value in zip(values, combination, strict=True):
-            (row.settings if is_own else row.schedule)[name] = value
-    return rows
+    return [Overrides.of(zip(values, combination, strict=True)) for combination in product(*values.values())]
 
 
 def _typed(value: Any) -> Any:

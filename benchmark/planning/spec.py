@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ...methods import Method
 from ...methods.architecture import Architecture
 from ...methods.settings import configure
 from ..plugins.registry import MethodRef
@@ -21,6 +22,15 @@ class RunSpec(Struct, frozen=True):
     architecture: Architecture
     schedule: Schedule
     data: Data
+
+    @property
+    def has_user_code(self) -> bool:
+        """Whether the run may change its process or its data in ways that other runs must not feel."""
+        return bool(self.ref.sources)
+
+    def load(self) -> type[Method]:
+        """The method's class, with all the code that its run needs imported."""
+        return self.ref.load()
 
     def config(self) -> Any:
         return configure(self.ref.load().Config, self.settings, self.ref.name)

@@ -34,7 +34,7 @@ def candidates(config_type: type, name: str, defaults: Overrides, fixed: Overrid
                 # Ranges are independent, so a `Config` may refuse some of their combinations.
                 if attempt == _REDRAWS:
                     raise GraphshiftError(f"The search ranges of {name} give no allowed values. {error}") from None
-        yield Overrides(settings, schedule)
+        yield Overrides(settings, schedule, defaults.network)
 
 
 def _rounded(values: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .records import TUNED, Expected, Recipe, Row
+from .records import OPTIMISER, TUNED, Expected, Recipe, Row, Value
+
+_SET_BY_BACKBONE = ("kind", "source_hash", "edge_weights")
 
 
 class Consistency:
@@ -11,6 +13,7 @@ class Consistency:
         known = [(entry.row, entry.recipe) for entry in oldest_first if entry.recipe]
         # A value that came after format 1 is stored only where it isn't at its default.
         self.schedule_names = {name for _, recipe in known for name in recipe.schedule}
+        self.network_names = {name for _, recipe in known for name in _flat(recipe.architecture)}
         self.current = {key: value for row, recipe in known for key, value in self._shared(row, recipe)}
 
     def change(self, row: Row, recipe: Recipe) -> str | None:
@@ -23,15 +26,33 @@ class Consistency:
 
     def _shared(self, row: Row, recipe: Recipe) -> Iterator[tuple[tuple, Any]]:
         """What must be the same along a table's row, over all of it, and down its column."""
-        column, label = (recipe.protocol, recipe.data.name), dict(row.overrides)
+        column, label = (recipe.protocol, recipe.data.name), _shared_label(row, recipe)
         yield ("method", recipe.protocol, recipe.method), recipe.method_version
         yield ("dataset", column), recipe.data.fingerprint
         yield ("protocol", recipe.protocol), recipe.protocol_version
-        yield ("architecture", column), recipe.architecture
-        # Rows may differ in a value of the schedule only where their labels do.
+        # Rows may differ in a value of the networks or the schedule only where their labels do.
+        networks = _flat(recipe.architecture)
+        for part, name in self.network_names:
+            setting = "backbone" if name in _SET_BY_BACKBONE else name
+            yield ("architecture", column, part, name, label.get(setting)), networks.get((part, name))
         for name in self.schedule_names - {"cap", *(TUNED if "trials" in row.budget else ())}:
             value = recipe.schedule.get(name)
             said = (label.get(name), label.get("min_epochs")) if name == "epochs" else (label.get(name),)
             yield ("schedule", column, name, *said), value
             if name == "epochs" and value not in said:  # The label gives only bounds, and the protocol decided.
                 yield ("schedule", column, name, None, None), value
+
+
+def _shared_label(row: Row, recipe: Recipe) -> dict[str, Value]:
+    """What the label says of the trainer and the networks. A method's own `upsample` or `width` says nothing."""
+    own = recipe.settings.keys() - {*OPTIMISER, *row.budget}
+    return {
+        name.removeprefix("schedule.").removeprefix("network."): value
+        for name, value in row.overrides
+        if name not in own
+    }
+
+
+def _flat(architecture: dict[str, Any]) -> dict[tuple[str, str], Any]:
+    parts = {part: value if isinstance(value, dict) else {part: value} for part, value in architecture.items()}
+    return {(part, name): value for part, values in parts.items() for name, value in values.items()}

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -14,7 +14,13 @@ FORMAT = 1
 TRIAL_SEED = 1
 BUDGET = ("epochs", "trials")
 OPTIMISER = ("lr", "weight_decay", "batch_size", "min_epochs", "patience")
-"""The values of a schedule that `--set` can change."""
+SWITCHES = {"select": "val", "noise": 0.0, "upsample": 1, "envs_per_batch": 0}
+"""With their defaults, which a recipe leaves out."""
+NETWORK = ("backbone", "layers", "width", "dropout", "pool")
+SHARED = {"schedule": (*OPTIMISER, *SWITCHES), "network": NETWORK}
+"""The settings that every method has, by group. `--set` changes them for one row or for all."""
+PARTS = ("generator", "classifier")
+"""The two backbones of an architecture."""
 TUNED = ("lr", "weight_decay")
 """The values of a schedule that tuning draws."""
 Value = bool | int | float | str | None
@@ -73,6 +79,13 @@ def label_name(setting: str) -> str:
     return f"config.{setting}" if setting in (*OPTIMISER, *BUDGET) else setting
 
 
+def shared_label_name(setting: str, own: Iterable[str]) -> str:
+    """A shared setting in the label of a method whose `own` settings may have its name: "schedule.upsample"."""
+    if setting in OPTIMISER or setting not in map(str.lower, own):
+        return setting
+    return next(f"{group}.{setting}" for group, names in SHARED.items() if setting in names)
+
+
 def label_value(value: Any) -> Value:
     value = as_json(value)
     return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
@@ -103,6 +116,21 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def run_id(self, seed: int) -> str:
         return digest([self, seed])
+
+    @property
+    def networks_and_switches(self) -> str:
+        """Equal for two recipes of one dataset exactly if they have the same networks and the same `SWITCHES`."""
+        return digest([self.architecture, [self.schedule.get(name) for name in SWITCHES]])
+
+    @property
+    def shared_settings(self) -> dict[str, Value]:
+        """By their names in a label. One in which the generator and the classifier differ is left out."""
+        values = SWITCHES | {name: value for name, value in self.schedule.items() if name in SHARED["schedule"]}
+        generator, classifier = ({"dropout": 0.0} | self.architecture.get(part, {}) for part in PARTS)
+        networks = {name: value for name, value in generator.items() if classifier.get(name) == value}
+        networks |= {"backbone": networks.get("kind"), "pool": self.architecture.get("pool")}
+        values |= {name: networks[name] for name in NETWORK if networks.get(name) is not None}
+        return {shared_label_name(name, self.settings): value for name, value in values.items()}
 
 
 class Rationale(Struct, frozen=True):
