@@ -55,6 +55,18 @@ class Table:
     remarks: list[str]
     """Sentences under the table that concern all of it."""
 
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} (protocol {self.protocol})"
+
+    @property
+    def marks_best(self) -> bool:
+        return any(entry.bold for line in self.lines for entry in line.entries)
+
+    def full_caption(self, best: str) -> str:
+        """`best` is how the format marks a best mean."""
+        return self.caption + f" The best mean of a column is {best}." * self.marks_best
+
     @cached_property
     def marks(self) -> dict[str, str]:
         """The letter of each distinct note, in reading order."""

@@ -60,8 +60,8 @@ def likeness(board: Board, column: Column) -> Likeness:
         "schedule": ours.schedule != theirs.schedule,
     }
     if parts := [part for part, unlike in differs.items() if unlike]:
-        return Likeness("roughly comparable", f"it differs from the published runs in its {in_a_list(parts)}")
-    return Likeness("comparable", "it has the published kind of data, networks and schedule")
+        return Likeness("roughly comparable", f"the runs here differ in their {in_a_list(parts)}")
+    return Likeness("comparable", "the runs here have the published kind of data, networks and schedule")
 
 
 def published(row: Row, column: Column, source: str = _TABLE_I) -> Published | None:

@@ -88,7 +88,7 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
         lines.append(Line(board.names[row], entries, row))
     headings = [labels.heading(board, column) for column in columns]
     if ranks:
-        headings.append(Heading("Mean rank", ("1 is best", counted(ranked_over, "column"))))
+        headings.append(Heading("Mean rank", ("1 is best", f"of {len(ranks)} rows", counted(ranked_over, "column"))))
     caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
     if not board.measure.standard:
         caption = f"{board.measure.title}. {caption}"
