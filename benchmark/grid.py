@@ -16,12 +16,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..datasets.cache.locations import Locations, expanded
-from ..methods.catalog import PAPER_METHODS
+from ..methods.catalog import BUILT_IN, PAPER_METHODS
 from .planning.cells import plan_cells
 from .planning.request import Request, Resources, parse_duration, parse_shard, words
 from .protocols.loader import load_protocol
 from .storage import atomic, files, paths
-from .storage.records import Plan, now
+from .storage.baselines import Baselines, open_baselines
+from .storage.records import Expected, Plan, now
 from .storage.states import outdated_by
 from .tables import table
 from .text import counted, in_words
@@ -64,6 +65,7 @@ def run(
     settings: Mapping[str, Any] | None = None,
     trials: int | None = None,
     out: str | Path | None = None,
+    baselines: str | Path | None = None,
     data: str | Path | None = None,
     cache: str | Path | None = None,
     offline: bool | None = None,
@@ -101,10 +103,11 @@ def run(
         check_device(name)
     if log is not None:
         check_log(log)
+    lender = None if baselines is None else open_baselines(baselines, out)
 
     cells, display = plan_cells(request, progress), ProgressDisplay(progress)
     unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
-    backlog = Backlog(cells, out, part, save_models)
+    backlog = Backlog(cells, out, part, save_models, lender)
     portable = partial(_without_paths, out=out, locations=locations)
     expected = [
         replace(cell.expected, reason=cell.expected.reason and " ".join(portable(cell.expected.reason).split()))
@@ -112,12 +115,15 @@ def run(
     ]
     stored = Plan(created=now(), expected=expected)
     _warn_of_outdating(out, stored, display)
+    if lender:
+        _borrow(lender, expected, backlog, display)
     if dry_run:
         return Outcome(out, 0, len(backlog.waiting), _listing(backlog, resources), unavailable=unavailable)
 
     atomic.keep_out_of_git(out / paths.WORK)
     (out / paths.LOCKS).mkdir(exist_ok=True)
     files.write_plan(out, stored)
+    backlog.copy_borrowed()
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")
     if workers == 0 and any(pending.cell.specs[0].ref.sources for pending in backlog.waiting):
@@ -159,6 +165,22 @@ def _listing(backlog: Backlog, resources: Resources) -> str:
             f"(estimated from {basis}).",
         ]
     )
+
+
+def _borrow(baselines: Baselines, grid: list[Expected], backlog: Backlog, display: ProgressDisplay) -> None:
+    """Give a grid of plug-ins the baselines' rows too, and say what is borrowed and what is not."""
+    only_plug_ins = not any(entry.row.method in BUILT_IN for entry in grid)
+    others = list(baselines.beside(grid)) if only_plug_ins else []
+    for record in others:
+        backlog.borrow(record)
+    if backlog.borrowed:
+        display.say(f"Borrowing {counted(len(backlog.borrowed), 'run')} from {baselines.name}.")
+    for part, entries in baselines.near_misses(grid).items():
+        rows = ", ".join(dict.fromkeys(entry.row.label for entry in entries))
+        datasets = ", ".join(dict.fromkeys(entry.dataset for entry in entries))
+        display.warn(f"Not borrowed, since {baselines.name} has another {part}: {rows} on {datasets}.")
+    if only_plug_ins and not others:
+        display.warn(f"No other method in {baselines.name} has this grid's protocol, datasets and networks.")
 
 
 def _warn_of_outdating(out: Path, plan: Plan, display: ProgressDisplay) -> None:

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from graphshift.benchmark import report, run, table
 from graphshift.benchmark.planning.cells import expected_on
 from graphshift.benchmark.planning.request import Request
 from graphshift.benchmark.protocols.loader import load_protocol
-from graphshift.benchmark.storage.files import read_records, write_record
+from graphshift.benchmark.storage.files import read_records
 from graphshift.benchmark.storage.records import Expected, Record
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.cache.locations import Locations, expanded
@@ -49,13 +47,6 @@ class Grid:
             if not cells or any(cell.recipe.run_id(seed) not in done for cell in cells for seed in cell.seeds)
         ]
 
-    def borrow(self, root: Path) -> None:
-        """Copy into this grid's folder the runs that it has in common with the table, so that they train once."""
-        table_runs, own = _done(root), _done(root / self.folder)
-        for cell in (cell for cells in self.expected(table_runs).values() for cell in cells):
-            for run_id in {cell.recipe.run_id(seed) for seed in cell.seeds} & table_runs.keys() - own.keys():
-                write_record(root / self.folder, replace(table_runs[run_id], row=cell.row))
-
 
 GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
@@ -77,10 +68,11 @@ def complete(grids: Sequence[Grid], root: Path, **where: Any) -> list[str]:
     """Returns what kept runs from finishing. `where` goes to `run`."""
     faults = []
     for grid in grids:
-        grid.borrow(root)
         if datasets := grid.lacking(root):
             out = root / grid.folder
-            outcome = run(grid.methods, datasets, protocol=PROTOCOL.name, settings=grid.settings, out=out, **where)
+            # The runs that a grid in a folder of its own has in common with the table train only once.
+            folders = {"out": out, "baselines": root if out != root and _done(root) else None}
+            outcome = run(grid.methods, datasets, protocol=PROTOCOL.name, settings=grid.settings, **folders, **where)
             faults += [*outcome.unavailable.values(), *outcome.failures]
     for folder in dict.fromkeys(grid.folder for grid in grids):
         report(root / folder)

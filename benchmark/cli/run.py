@@ -41,6 +41,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="change a setting, as in dlg.alpha=0.3, erm.lr=3e-4 or lr=3e-4; with commas, one row for each value",
     )
     grid.add_argument("--trials", type=int, metavar="N", help="first tune every method with N trials, on validation")
+    grid.add_argument(
+        "--baselines",
+        metavar="shipped|DIR",
+        help="copy finished runs from the shipped results or from a results folder, and train only the others",
+    )
     grid.add_argument("--save-models", action="store_true", help="keep each run's selected weights, for `predict`")
     grid.add_argument("--dry-run", action="store_true", help="list what would train, with an estimate of the time")
 

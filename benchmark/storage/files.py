@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -87,13 +88,17 @@ def _check_record(record: Record, trial: bool) -> None:
 
 
 def read_records(out: Path, trials: bool = False, quiet: bool = False) -> dict[str, Record]:
-    """Records by run id. A finished run takes the place of an earlier failure."""
+    found = json_files(out / (paths.TRIALS if trials else paths.RECORDS))
+    return by_run_id(record for path in found if (record := read(path, Record, quiet)))
+
+
+def by_run_id(found: Iterable[Record]) -> dict[str, Record]:
+    """A finished run takes the place of an earlier failure."""
     records: dict[str, Record] = {}
-    for path in json_files(out / (paths.TRIALS if trials else paths.RECORDS)):
-        if record := read(path, Record, quiet):
-            run_id = record.recipe.run_id(record.seed)
-            if run_id not in records or records[run_id].status != "done":
-                records[run_id] = record
+    for record in found:
+        run_id = record.recipe.run_id(record.seed)
+        if run_id not in records or records[run_id].status != "done":
+            records[run_id] = record
     return records
 
 

@@ -57,7 +57,7 @@ def _without_collection() -> Iterator[None]:
 def status(out: str | Path) -> list[Slot]:
     """Every run that the results folder `out` expects or holds, with its state. Tuning trials are left out."""
     out = expanded(out)
-    if slots := _slots(out, *_read_all(out)):
+    if slots := slots_of(out, *read_all(out)):
         return sorted(_with_one_title_per_row(slots), key=_order)
     raise GraphshiftError(
         f"There are no runs in {out}. Start some with `graphshift run`, or name another --protocol or --out."
@@ -66,8 +66,8 @@ def status(out: str | Path) -> list[Slot]:
 
 def failures(out: Path) -> dict[Path, Record]:
     """The failed runs and trials that today's rows expect, by the path of the record."""
-    records, trials, plans = _read_all(out)
-    ended = [(slot.record, False) for slot in _slots(out, records, trials, plans) if slot.record]
+    records, trials, plans = read_all(out)
+    ended = [(slot.record, False) for slot in slots_of(out, records, trials, plans) if slot.record]
     oldest_first = (entry for plan in sorted(plans, key=lambda plan: plan.created) for entry in plan.expected)
     for entry in {cell_key(entry.row, entry.dataset): entry for entry in oldest_first if entry.recipe}.values():
         ended += [(trial, True) for each in entry.candidates() if (trial := trials.get(each.run_id(TRIAL_SEED)))]
@@ -82,20 +82,21 @@ def failures(out: Path) -> dict[Path, Record]:
 
 def outdated_by(out: Path, plan: Plan) -> list[Slot]:
     """The finished runs that would no longer count if this plan were stored, each with the reason."""
-    records, trials, plans = _read_all(out, quiet=True)
-    before, after = (_slots(out, records, trials, each) for each in (plans, [*plans, plan]))
+    records, trials, plans = read_all(out, quiet=True)
+    before, after = (slots_of(out, records, trials, each) for each in (plans, [*plans, plan]))
     done = {(cell_key(slot.row, slot.dataset), slot.seed) for slot in before if slot.state == "done"}
     return [s for s in after if s.state == "outdated" and (cell_key(s.row, s.dataset), s.seed) in done]
 
 
 @_without_collection()
-def _read_all(out: Path, quiet: bool = False) -> tuple[dict[str, Record], dict[str, Record], list[Plan]]:
+def read_all(out: Path, quiet: bool = False) -> tuple[dict[str, Record], dict[str, Record], list[Plan]]:
+    """A folder's records and trials by run id, and its plans."""
     plans = [plan for path in json_files(out / paths.PLANS) if (plan := read(path, Plan, quiet))]
     return read_records(out, quiet=quiet), read_records(out, True, quiet), plans
 
 
 @_without_collection()
-def _slots(out: Path, records: dict[str, Record], trials: dict[str, Record], plans: list[Plan]) -> list[Slot]:
+def slots_of(out: Path, records: dict[str, Record], trials: dict[str, Record], plans: list[Plan]) -> list[Slot]:
     # Later entries decide. Records come first, so that they count only where no plan speaks.
     entries = [
         Expected(record.row, record.recipe.data.name, [record.seed], record.recipe)

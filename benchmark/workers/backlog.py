@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..inference.model_file import damage
 from ..planning.cells import PlannedCell
 from ..storage import files, paths
+from ..storage.baselines import Baselines
 from ..storage.records import TRIAL_SEED, Recipe, Record, now
 from ..storage.states import winner
 from .estimates import Estimator
@@ -58,19 +60,39 @@ class PendingRun:
 class Backlog:
     """Trials come first, then every cell's first seed, so that a part of the grid already fills the table."""
 
-    def __init__(self, cells: Sequence[PlannedCell], out: Path, shard: tuple[int, int], save_models: bool) -> None:
-        self.out, self.save_models, self.started = out, save_models, now()
+    def __init__(
+        self,
+        cells: Sequence[PlannedCell],
+        out: Path,
+        shard: tuple[int, int],
+        save_models: bool,
+        baselines: Baselines | None = None,
+    ) -> None:
+        self.out, self.save_models, self.baselines, self.started = out, save_models, baselines, now()
+        self.borrowed: dict[str, tuple[Record, bool]] = {}
+        """By key, the records that `copy_borrowed` has yet to store, and whether each is a trial."""
         self.damaged: set[Path] = set()
         self.records = files.read_records(out)
         self.trials = {key: each for key, each in files.read_records(out, True).items() if self._stands(each, True)}
+        grid = sorted(_share(cells, *shard), key=lambda pending: (not pending.is_trial, pending.seed))
+        self.total = len(grid)
+        self.waiting = [pending for pending in grid if not (self.choose(pending) and self._ended_before(pending))]
         self.estimator = Estimator()
         by_name = {(cell.expected.row, cell.expected.dataset): cell for cell in cells if cell.built}
         for record in (*self.records.values(), *self.trials.values()):
             if record.status == "done" and (cell := by_name.get((record.row, record.recipe.data.name))):
                 self.estimator.learn(cell, record.seconds)
-        grid = sorted(_share(cells, *shard), key=lambda pending: (not pending.is_trial, pending.seed))
-        self.total = len(grid)
-        self.waiting = [pending for pending in grid if not (self.choose(pending) and self._ended_before(pending))]
+
+    def borrow(self, record: Record, trial: bool = False) -> None:
+        """Count a record of the baselines as this folder's, unless it has a result of its own."""
+        ended, run_id = self.trials if trial else self.records, record.recipe.run_id(record.seed)
+        if run_id not in ended or (ended[run_id].status != "done" and not trial):
+            ended[run_id] = record
+            self.borrowed[paths.run_key(record.recipe, record.seed, trial)] = record, trial
+
+    def copy_borrowed(self) -> None:
+        while self.baselines and self.borrowed:
+            self.baselines.copy(*self.borrowed.popitem()[1], self.out, self.save_models)
 
     def choose(self, pending: PendingRun) -> bool:
         """Whether the work knows its recipe, which a tuned seed does once the trials have a winner."""
@@ -84,6 +106,8 @@ class Backlog:
 
     def ended_meanwhile(self, pending: PendingRun) -> Record | None:
         """What another command, or another row with the same recipe, has made of it."""
+        self._ask_baselines(pending)  # A tuned seed has only now learnt its recipe.
+        self.copy_borrowed()
         for failed in (False, True):
             path = self.out / paths.record_path(pending.recipe, pending.seed, pending.is_trial, failed)
             record = files.read(path, Record, quiet=True)
@@ -96,7 +120,8 @@ class Backlog:
     def lacks_model(self, pending: PendingRun) -> bool:
         if not self.save_models or pending.is_trial:
             return False
-        path = self.out / paths.model_path(pending.recipe, pending.seed)
+        folder = self.baselines.folder if self.baselines and pending.key in self.borrowed else self.out
+        path = folder / paths.model_path(pending.recipe, pending.seed)
         if not path.exists():
             return True
         if (fault := damage(path)) and path not in self.damaged:
@@ -119,7 +144,12 @@ class Backlog:
     def seconds(self, pending: PendingRun) -> float:
         return self.estimator.seconds(pending.cell)
 
+    def _ask_baselines(self, pending: PendingRun) -> None:
+        if self.baselines and (record := self.baselines.find(pending.recipe, pending.seed, pending.is_trial)):
+            self.borrow(replace(record, row=pending.cell.expected.row), pending.is_trial)
+
     def _ended_before(self, pending: PendingRun) -> bool:
+        self._ask_baselines(pending)
         record = (self.trials if pending.is_trial else self.records).get(pending.recipe.run_id(pending.seed))
         return record is not None and (pending.is_trial or (record.status == "done" and not self.lacks_model(pending)))
 

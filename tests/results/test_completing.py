@@ -27,7 +27,7 @@ def test_only_what_is_lacking_is_trained(script, tmp_path, monkeypatch):
     grids = [script.Grid(["erm"], [TPG]), script.Grid(["erm"], [TPG], {"lr": [1e-3, 1e-2]}, "sweep")]
     assert script.complete(grids, out, **here) == []
     (own,), (shared, other) = ([slot.record for slot in status(folder)] for folder in (out, out / "sweep"))
-    assert (shared.row.label, shared.finished) == ("erm lr=0.001", own.finished)
+    assert (shared.row.label, shared.finished, shared.borrowed_from) == ("erm lr=0.001", own.finished, "out")
     assert other.row.label == "erm lr=0.01" and other.finished > own.finished
 
     before = contents(out)

@@ -42,6 +42,8 @@ from graphshift.benchmark.workers import local
         ("--max-time 8:00", "length of time"),
         ("--max-time 1h30", "length of time"),
         ("--log tensorbord", "Did you mean 'tensorboard'"),
+        ("--baselines shiped", "takes 'shipped' or a results folder, and there is no folder shiped"),
+        ("--baselines ''", "takes 'shipped' or a results folder, not ''"),
         ("--device gpu", "Unknown device 'gpu'"),
         ("--device cuda:99", "'cuda:99' isn't available"),
     ],
