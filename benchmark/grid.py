@@ -126,9 +126,9 @@ def run(
     backlog.copy_borrowed()
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")
-    if workers == 0 and any(pending.cell.specs[0].ref.sources for pending in backlog.waiting):
+    if workers == 0 and any(pending.cell.specs[0].has_user_code for pending in backlog.waiting):
         # A process that can't be replaced may keep a plug-in's changes, such as a patched function.
-        backlog.waiting.sort(key=lambda pending: bool(pending.cell.specs[0].ref.sources))
+        backlog.waiting.sort(key=lambda pending: pending.cell.specs[0].has_user_code)
         display.say("With --workers 0, plug-ins share this process and may affect each other. They run last.")
     display.begin(backlog.total, len(backlog.waiting))
     if log and backlog.waiting:

@@ -1,7 +1,7 @@
 """The description of a dataset's networks. It needs no torch, so that protocols can hold it."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
@@ -13,11 +13,22 @@ Reads = Literal["raw", "feat"]
 _ALWAYS_WEIGHTED = ("leconv", "graphconv", "arma")
 
 
+def is_users_code(kind: str) -> bool:
+    """Whether a backbone is written as a file or a module."""
+    return any(sign in str(kind) for sign in ".:/")
+
+
+def check_kind(kind: str) -> None:
+    if not is_users_code(kind):
+        check_option("kind of backbone", kind, Kind)
+
+
 @dataclass(frozen=True)
 class Backbone:
     """An optional linear input map, then per layer: convolution, BatchNorm, ReLU and dropout."""
 
-    kind: Kind
+    kind: str
+    """A `Kind`, or a user's class: "./net.py:Class" as typed, and the class's name once `source_hash` is known."""
     layers: Annotated[int, Meta(ge=1, le=256)]
     width: Annotated[int, Meta(ge=1, le=16384)]
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
@@ -27,11 +38,17 @@ class Backbone:
     last_relu: bool = False
     edge_weights: bool = False
     """Whether GIN, GCN, GAT and PNA multiply each message by its arc's weight. The other kinds always do."""
+    source_hash: str = ""
 
     def __post_init__(self) -> None:
-        check_option("kind of backbone", self.kind, Kind)
+        if not self.source_hash:
+            check_kind(self.kind)
         require(min(self.layers, self.width) >= 1, "a backbone's layers and width must be 1 or more")
         require(not self.edge_weights or self.kind not in _ALWAYS_WEIGHTED, f"{self.kind} always uses edge weights")
+
+    @property
+    def is_custom(self) -> bool:
+        return self.kind not in get_args(Kind)
 
     def weighted(self) -> "Backbone":
         """The backbone for graphs that have edge weights."""

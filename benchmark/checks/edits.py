@@ -1,6 +1,6 @@
 """Finds a method's in-place edits of the data that it is handed, by comparing the values before and after a call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import fields, is_dataclass
@@ -10,8 +10,9 @@ import numpy as np
 from torch import Tensor
 
 from ...datasets import Batch, Graphs, Split
-from ...methods import Fit, Method, Prediction
+from ...methods import Fit, Method, Phase, Prediction
 from .findings import Finding
+from .phases import each_changed
 
 _ADVICE = {
     "train": "Return a changed copy from `prepare`: `train.subset(range(len(train)))` has its own labels and features.",
@@ -47,9 +48,16 @@ def watched(cls: type[Method], found: dict[str, Finding]) -> type[Method]:
             self._prepared_split = train if result is None else result
             return result
 
-        def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
-            with watching("loss", graphs=batch.graphs, batch=batch, train=self._handed_split):
-                return super().loss(batch, epoch)
+        def phases(self) -> Sequence[Phase]:
+            return each_changed(super().phases(), self._watched_phase)
+
+        def _watched_phase(self, phase: Phase) -> Phase:
+            def loss(batch: Batch, epoch: int) -> dict[str, Tensor]:
+                call = getattr(phase.loss, "__name__", "loss")
+                with watching(call, graphs=batch.graphs, batch=batch, train=self._handed_split):
+                    return phase.loss(batch, epoch)
+
+            return phase._replace(loss=loss)
 
         def forward(self, graphs: Graphs, *args: Any, **kwargs: Any) -> Prediction:
             with watching("forward", graphs=graphs):

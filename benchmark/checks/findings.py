@@ -11,6 +11,7 @@ Status = Literal["ok", "note", "skipped", "fault"]
 
 CLAIMS = {
     "training": "it trains and predicts",
+    "mask": "its backbone's edge mask has a gradient",
     "edits": "it leaves its data unchanged",
     "gradients": "every loss term has a gradient",
     "parameters": "every parameter gets a gradient",

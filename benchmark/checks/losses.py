@@ -15,8 +15,9 @@ from torch.overrides import TorchFunctionMode
 from ...datasets import Batch, GraphshiftError
 from ..plugins.registry import describe_error
 from .findings import Finding
+from .phases import EARLY_EPOCHS, LAST_EPOCH, starts
 from .samples import without_edges
-from .trained_method import BATCH, LAST_EPOCH, WARM_UP_STEPS, TrainedMethod, predicted
+from .trained_method import BATCH, WARM_UP_STEPS, TrainedMethod, predicted
 
 EPOCHS = (0, 1, 2, 3, 4, 5, 10, 25, 50, 101, 200, LAST_EPOCH)
 _ROUNDING = 1e-6
@@ -30,6 +31,7 @@ class _Term:
     live: set[int] = field(default_factory=set)
     cut: set[int] = field(default_factory=set)
     nonzero: bool = False
+    has_graph: bool = False
 
 
 def gradients(subjects: Sequence[TrainedMethod], switched_off: bool) -> Iterator[Finding]:
@@ -39,9 +41,10 @@ def gradients(subjects: Sequence[TrainedMethod], switched_off: bool) -> Iterator
 
     def observe(subject: TrainedMethod, seed: int, epoch: int) -> None:
         for name, value in _finite_terms(subject, subject.batch(seed), epoch).items():
-            term, gradient, size = terms[name], subject.gradient(value), abs(value.item())
+            term, gradient, size = terms[name], subject.gradient(name, value), abs(value.item())
             moved.update(parameter for parameter, each in gradient.items() if each.any())
             term.nonzero |= size > 0
+            term.has_graph |= value.requires_grad
             if any(each.abs().max() > _ROUNDING * size for each in gradient.values() if each.numel()):
                 term.live.add(epoch)
             elif size and not gradient:
@@ -58,22 +61,27 @@ def gradients(subjects: Sequence[TrainedMethod], switched_off: bool) -> Iterator
             observe(subjects[0], step, LAST_EPOCH)
         else:
             subjects[0].terms(subjects[0].batch(step, BATCH // 2), LAST_EPOCH)
+    yield from starts(subjects[0].phases)
+    several = len(subjects[0].phases) > 1
     for name, term in terms.items():
-        yield from _judge(name, term, switched_off)
+        yield from _judge(name, term, switched_off, several)
     yield from _rebuilt(subjects[0], {name for name, term in terms.items() if term.live})
     idle = [name for name, each in subjects[0].method.named_parameters() if each.requires_grad and name not in moved]
     if idle:
         yield Finding("parameters", "note", f"These never got one, so they are never trained: {', '.join(idle)}.")
 
 
-def _judge(name: str, term: _Term, switched_off: bool) -> Iterator[Finding]:
+def _judge(name: str, term: _Term, switched_off: bool, several_phases: bool) -> Iterator[Finding]:
     if term.live:
-        if min(term.live) > 5:
+        if min(term.live) > EARLY_EPOCHS:
             before = EPOCHS[EPOCHS.index(min(term.live)) - 1]
             yield Finding("gradients", "note", f"'{name}' had none up to epoch {before}. Shorter runs won't feel it.")
         if term.cut and max(term.cut) > max(term.live):
             epoch = min(each for each in term.cut if each > max(term.live))
             yield Finding("gradients", "note", f"'{name}' has a value but no gradient from epoch {epoch} on.")
+    elif term.cut and term.has_graph and several_phases:
+        message = f"'{name}' depends on none of its phase's parameters, so it trains nothing. Look at `phases`."
+        yield Finding("gradients", "fault", message)
     elif term.cut:
         yield Finding(
             "gradients",
@@ -123,7 +131,7 @@ def _rebuilt(subject: TrainedMethod, live: set[str]) -> Iterator[Finding]:
             terms = subject.terms(batch, LAST_EPOCH)
         if not mode.place:
             return
-        outcomes.append({name: (term.item(), subject.gradient(term)) for name, term in terms.items()})
+        outcomes.append({name: (term.item(), subject.gradient(name, term)) for name, term in terms.items()})
     for name in sorted(live.intersection(*outcomes)):
         (value, gradient), (other_value, other) = (each[name] for each in outcomes)
         if value != other_value and all(key in other and torch.equal(gradient[key], other[key]) for key in gradient):
@@ -149,7 +157,7 @@ def odd_batches(subject: TrainedMethod) -> Iterator[Finding]:
         try:
             for epoch in (0, 1, LAST_EPOCH):
                 for name, term in _finite_terms(subject, batch, epoch).items():
-                    if not all(each.isfinite().all() for each in subject.gradient(term).values()):
+                    if not all(each.isfinite().all() for each in subject.gradient(name, term).values()):
                         raise GraphshiftError(f"the gradient of '{name}' isn't finite, as that of a root of 0 isn't")
             predicted(subject.method, batch.graphs)
         except (Exception, SystemExit) as error:

@@ -1,7 +1,7 @@
 """Checks that a training which is stopped, and resumed from the trainer's checkpoints, ends as an unbroken one does."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,20 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...datasets import Batch
-from ...methods import Method
+from ...datasets import Split
+from ...methods import Fit, Method, Phase
 from ..training import checkpoints
 from ..training.trainer import Checkpointing, Stopped, Watcher
 from .edits import values_of
 from .findings import Finding
+from .phases import LAST_EPOCH, each_changed, nearest_epoch
 from .samples import Sample
-from .trained_method import BATCH, LAST_EPOCH, WARM_UP_STEPS, TrainedMethod, trained
+from .trained_method import BATCH, WARM_UP_STEPS, TrainedMethod, trained
 
 _EPOCHS = (0, LAST_EPOCH - 1, LAST_EPOCH)
-"""What `loss` is told in the three epochs, so that the second stop comes after any warm-up."""
+"""What the phases are told in the three epochs, so that the second stop comes after any warm-up."""
 _ADVICE = (
-    "A checkpoint holds only parameters, buffers and the trainer's optimiser. Keep counters and running values in "
-    "buffers (`register_buffer`), or compute them from `epoch`. Use no optimiser or random generator of your own."
+    "A checkpoint holds only parameters, buffers and the trainer's optimisers. Keep counters and running values in "
+    "buffers (`register_buffer`), or compute them from `epoch`. Use no optimiser or random generator of your own: "
+    "`phases` asks the trainer for more optimisers."
 )
 
 
@@ -41,8 +43,12 @@ class _OneEpoch(Watcher):
 
 def resuming(cls: type[Method], config: Any, sample: Sample) -> Iterator[Finding]:
     class Hurried(cls):  # type: ignore[valid-type,misc]
-        def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
-            return super().loss(batch, _EPOCHS[min(epoch, len(_EPOCHS) - 1)])
+        def prepare(self, train: Split, fit: Fit) -> Split | None:
+            self.planned_epochs = LAST_EPOCH + 1
+            return super().prepare(train, fit)
+
+        def phases(self) -> Sequence[Phase]:
+            return each_changed(super().phases(), _hurried)
 
     Hurried.__name__ = cls.__name__
     sample = replace(sample, split=sample.split.subset(range(2 * BATCH)))
@@ -57,6 +63,18 @@ def resuming(cls: type[Method], config: Any, sample: Sample) -> Iterator[Finding
         yield Finding("resuming", "fault", f"{message}{cause} {_ADVICE}")
     elif lost:
         yield Finding("resuming", "note", f"{cause.strip()} That changed nothing here. {_ADVICE}")
+
+
+def _hurried(phase: Phase) -> Phase:
+    """Every phase takes part in all three epochs, so that both stops come between two of its steps."""
+    told = [nearest_epoch(phase, epoch) for epoch in _EPOCHS]
+    if not (epochs := [epoch for epoch in told if epoch is not None]):
+        return phase
+    return phase._replace(
+        loss=lambda batch, epoch: phase.loss(batch, epochs[min(epoch, len(epochs) - 1)]),
+        when=lambda epoch: True,
+        lr_factor=lambda epoch: phase.lr_factor(epochs[min(epoch, len(epochs) - 1)]),
+    )
 
 
 def _finished(

@@ -1,5 +1,6 @@
 """The made-up graphs that the checks train on, in the two forms that the datasets take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,9 @@ class Sample:
     title: str
     task: Task
     split: Split
+
+    def with_networks(self, change: Callable[[Architecture], Architecture]) -> "Sample":
+        return replace(self, task=replace(self.task, architecture=change(self.task.architecture)))
 
 
 def motif_like(label_noise: float = 0.0) -> Sample:

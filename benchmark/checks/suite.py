@@ -7,19 +7,19 @@ from typing import Any
 
 import torch
 
-from ...datasets import GraphshiftError
 from ...datasets.user_code.isolation import preserved
 from ...methods import Method
 from ...methods.nn.ops.dispatch import plain_only
-from ...methods.settings import configure
-from ..plugins.registry import describe_error, resolve
+from ..plugins.registry import describe_error
 from ..training import seeding
 from ..training.scoring import Diverged
-from . import losses, predictions, samples
+from . import losses, masks, predictions, samples
+from .candidates import Candidate, candidates_of
 from .edits import watched
 from .findings import CLAIMS, CheckResult, Finding
+from .phases import LAST_EPOCH
 from .resuming import resuming
-from .trained_method import LAST_EPOCH, TrainedMethod, predicted, trained
+from .trained_method import TrainedMethod, predicted, trained
 
 # With some labels wrong, an assistant makes mistakes and no term is zero because the task is solved.
 _LABEL_NOISE = 0.25
@@ -31,51 +31,45 @@ _FIT_ACCURACY = 90
 
 @preserved()
 def check(method: str | type[Method], settings: Mapping[str, Any] | None = None) -> list[CheckResult]:
-    """Check a class, or each method that a name such as "./mine.py" stands for.
+    """Check a class, or each method that a name such as "./mine.py" stands for, or else the backbone that it names.
 
-    `settings` are named as "weight" or "mine.weight". GraphshiftError means that a method can't be loaded or set up.
+    `settings` are named as "weight", "mine.weight" or "backbone". GraphshiftError means that a method can't be loaded
+    or set up.
     """
-    classes = (
-        {ref.name: ref.load() for ref in resolve(method)} if isinstance(method, str) else {method.__name__: method}
-    )
-    values: dict[str, dict[str, Any]] = {name: {} for name in classes}
-    for key, value in (settings or {}).items():
-        owner, _, setting = key.rpartition(".")
-        owners = [name for name in classes if owner.lower() in ("", name.lower())]
-        if not owners:
-            raise GraphshiftError(f"The setting '{key}' is for '{owner}', but {' and '.join(classes)} is checked.")
-        for name in owners:
-            values[name][setting] = value
-    configs = {name: configure(cls.Config, values[name], name) for name, cls in classes.items()}
+    candidates = candidates_of(method, settings or {})
     results = []
     # Plain torch gives the kernels' results without the wait for their first compilation.
     with seeding.kept(torch.device("cpu")), plain_only(), torch.enable_grad(), warnings.catch_warnings():
         # Torch warns of the very things that the odd batches provoke.
         warnings.simplefilter("ignore", UserWarning)
-        for name, cls in classes.items():
-            switched_off = any(getattr(configs[name], setting) == 0 for setting in values[name])
+        for candidate in candidates:
             edits: dict[str, Finding] = {}
             with preserved():
-                findings = list(_findings(watched(cls, edits), configs[name], switched_off))
-            results.append(CheckResult(name, _arranged([*findings, *edits.values()])))
+                cls, config = candidate.load()
+                findings = list(_findings(watched(cls, edits), config, candidate))
+            claims = [name for name in CLAIMS if name != "mask" or candidate.code]
+            results.append(CheckResult(candidate.name, _arranged([*findings, *edits.values()], claims)))
     return results
 
 
-def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Finding]:
+def _findings(cls: type[Method], config: Any, candidate: Candidate) -> Iterator[Finding]:
+    motifs = samples.motif_like(_LABEL_NOISE).with_networks(candidate.networks)
+    if candidate.code:
+        yield from _guarded("mask", masks.mask_gradient(motifs))
     if cls.predict is not Method.predict:
         message = "It overrides `predict`, which is only for assistants. Scores come from `forward` alone."
         yield Finding("training", "note", message)
     try:
-        subjects = [_short(cls, config, samples.motif_like(_LABEL_NOISE))]
+        subjects = [_short(cls, config, motifs)]
     except (Exception, SystemExit) as error:
         yield Finding("training", "fault", describe_error(error))
-        yield from (Finding(name, "skipped") for name in CLAIMS if name != "training")
+        yield from (Finding(name, "skipped") for name in CLAIMS if name not in ("training", "mask"))
         return
     if unrepeatable := list(_guarded("seed", _repeats(subjects[0]))):
         yield from (*unrepeatable, Finding("resuming", "skipped"))
     else:
         yield from _guarded("resuming", resuming(cls, config, subjects[0].sample))
-    molecules = samples.molecule_like(_LABEL_NOISE)
+    molecules = samples.molecule_like(_LABEL_NOISE).with_networks(candidate.networks)
     try:
         subjects.append(_short(cls, config, molecules))
     except (Exception, SystemExit) as error:
@@ -84,7 +78,7 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
         form = "two classes, and integer categories as features, like Molhiv"
         yield Finding("training", status, f"It fails on {molecules.title} ({form}): {describe_error(error)}")  # type: ignore[arg-type]
     fitted: list[TrainedMethod] = []
-    yield from _guarded("fit", _fits(cls, config, fitted))
+    yield from _guarded("fit", _fits(cls, config, samples.motif_like().with_networks(candidate.networks), fitted))
 
     # A fitted model has its BatchNorm statistics and its own state furthest from where they began. `_repeats` has
     # shown the first subject the last epoch, so its `forward` is past any warm-up.
@@ -95,6 +89,7 @@ def _findings(cls: type[Method], config: Any, switched_off: bool) -> Iterator[Fi
         yield from _guarded("batch-mates", predictions.batch_mates(subject), subject)
         yield from predictions.saving(subject)
     # These come last, since a loss may change the model's buffers.
+    switched_off = any(getattr(config, setting) == 0 for setting in candidate.overrides.settings)
     yield from _guarded("gradients", losses.gradients([*subjects, *fitted], switched_off))
     for subject in subjects:
         if faults := list(_guarded("odd-batches", losses.odd_batches(subject), subject)):
@@ -134,10 +129,10 @@ def _repeats(first: TrainedMethod) -> Iterator[Finding]:
         )
 
 
-def _fits(cls: type[Method], config: Any, fitted: list[TrainedMethod]) -> Iterator[Finding]:
+def _fits(cls: type[Method], config: Any, sample: samples.Sample, fitted: list[TrainedMethod]) -> Iterator[Finding]:
     best = 0.0
     for epochs, lr in _FIT:
-        subject = trained(cls, config, samples.motif_like(), epochs, lr)
+        subject = trained(cls, config, sample, epochs, lr)
         fitted[:], best = [subject], max(best, subject.accuracy)
         if best >= _FIT_ACCURACY:
             return
@@ -150,11 +145,11 @@ def _fits(cls: type[Method], config: Any, fitted: list[TrainedMethod]) -> Iterat
     )
 
 
-def _arranged(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """In the order of CLAIMS. Where a check is repeated on a second sample, its first fault says it all."""
+def _arranged(findings: Iterable[Finding], claims: list[str]) -> tuple[Finding, ...]:
+    """In the order of `claims`. Where a check is repeated on a second sample, its first fault says it all."""
     found = list(dict.fromkeys(findings))
     arranged = []
-    for name in CLAIMS:
+    for name in claims:
         own = [each for each in found if each.check == name]
         if name in ("batch-mates", "saving"):
             own = [each for each in own if each.status == "fault"][:1] or own[:1]

@@ -1,7 +1,8 @@
 """A method after a short training by the real trainer, ready to be questioned."""
 
 from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -10,15 +11,15 @@ from torch import Tensor
 
 from ...datasets import Batch, Graphs, GraphshiftError, Split
 from ...datasets.user_code.isolation import preserved
-from ...methods import Method, Prediction
+from ...methods import Method, Phase, Prediction
 from ..protocols.schema import Schedule
+from ..training.phases import phases_of
 from ..training.seeding import Stage, reseed
 from ..training.trainer import Checkpointing, Watcher, train
+from .phases import LAST_EPOCH, nearest_epoch
 from .samples import Sample
 
 BATCH = 16
-LAST_EPOCH = 399
-"""No protocol trains for longer, so any warm-up must be over by then."""
 WARM_UP_STEPS = 1000
 """How long the checks wait for a warm-up that counts steps."""
 Data = TypeVar("Data", Batch, Graphs)
@@ -32,25 +33,38 @@ class TrainedMethod:
     """The training set as `prepare` left it."""
     accuracy: float
     """The best of any epoch, on the graphs that it trained on."""
+    phase_of: dict[str, Phase] = field(default_factory=dict)
+    """For each term that `terms` has given."""
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        return phases_of(self.method)
 
     def batch(self, seed: int, size: int = BATCH) -> Batch:
         return self.prepared.batch(np.random.default_rng(seed).permutation(len(self.prepared))[:size])
 
     def terms(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
-        """The loss as in training, with the same random draws at every call."""
+        """Every phase's loss, each in its nearest epoch, with the same random draws at every call."""
         reseed(0, Stage.EPOCH, epoch)
         self.method.train()
         for module in self.method.modules():
             # The trainer keeps an assistant from `fit` in evaluation mode.
             if isinstance(module, Method) and not any(each.requires_grad for each in module.parameters()):
                 module.eval()
-        terms = self.method.loss(_copied(batch), epoch)
-        return {name: torch.as_tensor(term).reshape(()) for name, term in terms.items()}
+        terms = {}
+        for number, phase in enumerate(self.phases, 1):
+            if (nearest := nearest_epoch(phase, epoch)) is None:
+                continue
+            for name, term in phase.loss(_copied(batch), nearest).items():
+                key = name if len(self.phases) == 1 else f"{name} (phase {number})"
+                terms[key], self.phase_of[key] = torch.as_tensor(term).reshape(()), phase
+        return terms
 
-    def gradient(self, term: Tensor) -> dict[str, Tensor]:
-        """For each parameter that the term reaches."""
-        trained = {name: each for name, each in self.method.named_parameters() if each.requires_grad}
-        if not term.requires_grad:
+    def gradient(self, name: str, term: Tensor) -> dict[str, Tensor]:
+        """For each parameter that the term reaches, among those that its phase trains."""
+        own = set(self.phase_of[name].parameters)
+        trained = {key: each for key, each in self.method.named_parameters() if each in own and each.requires_grad}
+        if not term.requires_grad or not trained:
             return {}
         found = torch.autograd.grad(term, list(trained.values()), retain_graph=True, allow_unused=True)
         return {name: each.to_dense() for name, each in zip(trained, found, strict=True) if each is not None}
@@ -70,6 +84,7 @@ def trained(
     split, val = deepcopy(sample.split), deepcopy(sample.split)
     with preserved():
         result = train(cls, config, sample.task, split, val, schedule, "accuracy", 0, "cpu", storage, watcher)
+    result.method.planned_epochs = LAST_EPOCH + 1  # From here on, it is asked about every epoch of a full run.
     return TrainedMethod(result.method, sample, cast(Split, result.method._prepared_split), result.val)
 
 

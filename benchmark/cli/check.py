@@ -1,4 +1,4 @@
-"""Test a method for the mistakes that spoil comparisons."""
+"""Test a method or a backbone for the mistakes that spoil comparisons."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="NAME=VALUE",
-        help="a setting, as weight=0.5 or dlg.alpha=0.3",
+        help="a setting, as weight=0.5, dlg.alpha=0.3 or backbone=./net.py:Class",
     )
     parser.epilog = "Exits with 0 if the method passes, 1 if it has a fault, and 2 if it can't be loaded."
 

@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="CSV", help="where the predictions go (default: standard output)")
     add("--smiles", metavar="COLUMN", help="the column of molecules (default: found by its name or contents)")
     add("--method", metavar="METHOD", help="where a plug-in's code is: ./file.py or package.module:Class")
+    add("--backbone", action="append", default=[], metavar="CLASS", help="where your own backbone is: ./net.py:Class")
     add_locations(parser)
 
 
@@ -23,7 +24,8 @@ def execute(args: Namespace) -> int:
     from ..inference.prediction import predict, to_csv
 
     with warnings.catch_warnings(record=True) as caught:
-        frame = predict(args.model, args.file, args.out, smiles=args.smiles, method=args.method, progress=True)
+        code = {"method": args.method, "backbone": args.backbone}
+        frame = predict(args.model, args.file, args.out, smiles=args.smiles, progress=True, **code)
     if args.out is None:
         sys.stdout.write(to_csv(frame))
     unit, failed = frame.columns[0], frame[frame["problem"] != ""]

@@ -4,8 +4,9 @@ The file holds no code, and nothing that it names is imported unless it is a bui
 """
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Literal
@@ -18,10 +19,12 @@ from torch import Tensor
 
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.errors import NewerFormat, check_format
+from ...methods.architecture import Backbone
 from ...methods.base import Method
 from ...methods.catalog import BUILT_IN
 from ...methods.settings import configure
 from ...methods.task import Task
+from ..plugins.backbones import BackboneRef, load_together, resolve_backbone
 from ..plugins.registry import ENTRY_POINTS, MethodRef, describe_error, resolve
 from ..storage.atomic import write_atomically
 from ..storage.records import Recipe, as_json
@@ -33,7 +36,7 @@ _KEY = "graphshift"
 
 
 class MethodChangedWarning(UserWarning):
-    """The method's code isn't the version that trained the model."""
+    """The code of the method or of its backbone isn't the version that trained the model."""
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
@@ -86,32 +89,40 @@ def restore(method: Method, weights: dict[str, Tensor]) -> None:
     checkpoints.restore(method, own, torch.device("cpu"))
 
 
-def load_model(path: Path, method: str | None = None) -> tuple[Method, Description]:
-    """The model in evaluation mode, on the CPU. `method` says where a plug-in's code is."""
+def load_model(path: Path, method: str | None = None, backbones: Sequence[str] = ()) -> tuple[Method, Description]:
+    """The model in evaluation mode, on the CPU. `method` and `backbones` say where the user's own code is."""
     weights, description = _read(path)
     ref = _find_method(path, description, method)
-    changed = (
-        f"{path.name} was trained with version {description.version} of {description.method}, and this is version "
-        f"{ref.version}."
+    networks = description.task.architecture
+    parts = networks.generator, networks.classifier
+    own = _find_backbones(path, parts, backbones)
+    versions = {(ref.name, description.version, ref.version)}
+    versions |= {(part.kind, part.source_hash, own[part.kind].source_hash) for part in parts if part.is_custom}
+    changed = "".join(
+        f"{path.name} was trained with version {then} of {name}, and this is version {now}. "
+        for name, then, now in sorted(versions)
+        if then != now
     )
-    cls = ref.load()
+    generator, classifier = (replace(p, source_hash=own[p.kind].source_hash) if p.is_custom else p for p in parts)
+    task = replace(description.task, architecture=replace(networks, generator=generator, classifier=classifier))
+    cls = ref.load(load_together(tuple(own.values()), ref.sources))
     # A setting that JSON can't hold, such as a function, can only have had its default.
     defaults = {each.name: as_json(each.default) for each in fields(cls.Config) if each.default is not MISSING}
     settings = {name: value for name, value in description.settings.items() if value != defaults.get(name, MISSING)}
     try:
         # Making a network draws random weights, which shouldn't move the caller's generator.
         with torch.random.fork_rng(devices=[]):
-            model = cls(configure(cls.Config, settings, ref.name), description.task)
+            model = cls(configure(cls.Config, settings, ref.name), task)
         if description.format == 1:
             # DLG+ then kept no mean of the modules that a subclass adds, so their last weights stand in.
             means = {f"average.{name}": value for name, value in weights.items()}
             weights = {name: means[name] for name in means.keys() & model.state_dict().keys()} | weights
         restore(model, weights)
     except (Exception, SystemExit) as error:
-        cause = f" {changed}" if ref.version != description.version else ""
-        raise GraphshiftError(f"The model in {path} doesn't fit {ref.name}.{cause}\n{describe_error(error)}") from None
-    if ref.version != description.version:
-        message = f"{changed} The weights fit, but predictions will differ if the method's `forward` has changed."
+        message = f"The model in {path} doesn't fit {ref.name}. {changed}".strip()
+        raise GraphshiftError(f"{message}\n{describe_error(error)}") from None
+    if changed:
+        message = f"{changed}The weights fit, but predictions will differ if `forward` has changed."
         warnings.warn(message, MethodChangedWarning, stacklevel=3)
     return model.eval(), description
 
@@ -156,6 +167,20 @@ def _find_method(path: Path, description: Description, method: str | None) -> Me
         found = ", ".join(ref.name for ref in refs)
         raise GraphshiftError(f"{path.name} was trained with {description.method}, but {method} is {found}.")
     return named[0]
+
+
+def _find_backbones(path: Path, parts: Sequence[Backbone], specs: Sequence[str]) -> dict[str, BackboneRef]:
+    found = {ref.name: ref for ref in map(resolve_backbone, specs)}
+    needed = sorted({part.kind for part in parts if part.is_custom})
+    if others := sorted(found.keys() - needed):
+        used = " and ".join(dict.fromkeys(part.kind for part in parts))
+        raise GraphshiftError(f"{path.name} was trained with the backbone {used}, but --backbone gives {others[0]}.")
+    if lacking := [name for name in needed if name not in found]:
+        raise GraphshiftError(
+            f"{path.name} was trained with the backbone {lacking[0]}, and a saved model holds no code. If you trust "
+            f"that code, say where it is, as in --backbone ./net.py:{lacking[0]}."
+        )
+    return found
 
 
 def _checksum(weights: dict[str, Tensor], description: str | bytes) -> str:

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +36,13 @@ def predict(
     *,
     smiles: str | None = None,
     method: str | None = None,
+    backbone: str | Path | Sequence[str | Path] = (),
     progress: bool = False,
 ) -> pd.DataFrame:
     """One row for each row of `inputs`: a table of molecules, a `dgl.save_graphs` file, or a list of DGLGraphs.
 
     A row that can't be scored says why under "problem". `out` gets the result as CSV. `smiles` names the column of
-    molecules, and `method` says where a plug-in's code is.
+    molecules, and `method` and `backbone` say where the code of a plug-in and of a backbone of your own is.
     """
     model = expanded(model)
     if isinstance(inputs, dgl.DGLGraph):
@@ -50,7 +51,8 @@ def predict(
     if out is not None:
         out = expanded(out)
         _check_target(out, [each for each in (model, inputs) if isinstance(each, Path)])
-    network, description = load_model(model, method)
+    backbones = [backbone] if isinstance(backbone, str | Path) else backbone
+    network, description = load_model(model, method, [str(each) for each in backbones])
     frame = _score(network, description, _read(inputs, description, smiles, progress))
     if out is not None:
         write_atomically(out, to_csv(frame).encode())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
@@ -16,10 +16,11 @@ from ...datasets.names import expand
 from ...methods import Method, SubgraphMethod
 from ...methods.catalog import built_in
 from ...methods.settings import configure
+from ..plugins.backbones import Backbones, joined
 from ..plugins.registry import MethodRef, built_in_bases, describe_error, resolve_all
 from ..protocols.schema import SUBGRAPH, Setup
 from ..storage.files import log
-from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial
+from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value
 from ..training import switches
 from ..training.data import prepared
 from . import tuning
@@ -59,6 +60,13 @@ class PlannedCell:
         return self.expected.candidates() or [self.expected.recipe]
 
 
+class _PlannedRow(NamedTuple):
+    ref: MethodRef
+    overrides: Overrides
+    backbones: Backbones
+    """Shared by all rows."""
+
+
 def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     """Every cell, by dataset and then by row. A dataset that is unavailable gives cells with a reason and no recipe."""
     rows = _rows(request)
@@ -68,8 +76,8 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     if runs > MAX_RUNS:
         raise GraphshiftError(f"This grid has {runs:,} runs, and one command takes at most {MAX_RUNS:,}.")
     # Bad settings are found now, since building the datasets can take minutes.
-    for ref, overrides in rows:
-        _cell(request, ref, overrides, choices[0][0][0], "")
+    for row in rows:
+        _cell(request, row, choices[0][0][0], "")
     datasets: dict[str, BuiltDataset | str] = {}
     for alternatives in choices:
         for names in alternatives:
@@ -81,9 +89,9 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
                 log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
     cells = [
-        replace(_cell(request, *row, name, built.data, built.weighted), built=built)
+        replace(_cell(request, row, name, built.data, built.weighted), built=built)
         if isinstance(built, BuiltDataset)
-        else _cell(request, *row, name, built)
+        else _cell(request, row, name, built)
         for name, built in datasets.items()
         for row in rows
     ]
@@ -93,13 +101,13 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
 
 def expected_on(request: Request, data: Data) -> list[Expected]:
     """What each row expects on a dataset that is known from a record, and needn't be available."""
-    return [_cell(request, *row, data.name, data).expected for row in _rows(request)]
+    return [_cell(request, row, data.name, data).expected for row in _rows(request)]
 
 
-def _rows(request: Request) -> list[tuple[MethodRef, Overrides]]:
-    refs = resolve_all(request.methods)
+def _rows(request: Request) -> list[_PlannedRow]:
+    refs, backbones = resolve_all(request.methods), Backbones()
     by_method = rows_of(refs, request.settings)
-    return [(ref, overrides) for ref in refs for overrides in by_method[ref.name]]
+    return [_PlannedRow(ref, overrides, backbones) for ref in refs for overrides in by_method[ref.name]]
 
 
 def _obtain(request: Request, name: str, progress: bool) -> BuiltDataset | str:
@@ -133,8 +141,9 @@ def _check_switches(cells: list[PlannedCell]) -> None:
 
 
 def _cell(
-    request: Request, ref: MethodRef, overrides: Overrides, dataset: str, data: Data | str, weighted: bool = False
+    request: Request, planned: _PlannedRow, dataset: str, data: Data | str, weighted: bool = False
 ) -> PlannedCell:
+    ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
     setup = protocol.setup(dataset)
     published = _protocol_values(ref, setup)
@@ -147,20 +156,29 @@ def _cell(
     for each in candidates:
         check_json(ref.name, each.settings)
     schedules = [each.applied_to_schedule(setup.schedule) for each in candidates]
-    networks = defaults.applied_to_networks(setup.architecture)
+    networks, code = backbones.resolved(defaults.applied_to_networks(setup.architecture))
+    joined(code, ref.sources)
     # A shared setting that the protocol gives this method alone must be in the label too, unless tuning replaces it.
     special = {name: v for name, v in published.schedule.items() if not (request.trials and name in TUNED)}
-    shown = (Overrides({}, special, published.network) | overrides).shown(configs[0])
+    labelled = Overrides({}, special, published.network) | overrides
+    shown = typed = labelled.shown(configs[0])
+    if code and "backbone" in labelled.network:
+        # A label has the class's name, and a command has its file too.
+        shown, typed = (
+            (labelled | Overrides(network={"backbone": text})).shown(configs[0])
+            for text in (code[0].name, code[0].portable_spec)
+        )
     flags = {name: value for name in BUDGET if (value := getattr(request, name))}
     title = ref.name if ref.sources else cls.title(configs[0])
     row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
-    command = shlex.join(_command(request, ref, row, dataset))
+    command = shlex.join(_command(request, ref, typed | flags, dataset))
     seeds = list(range(1, request.seeds + 1))
     if isinstance(data, str):
         return PlannedCell(Expected(row, dataset, seeds, reason=data), command)
     networks = networks.weighted() if weighted else networks
+    rules = protocol.name, protocol.version
     specs = [
-        RunSpec(protocol.name, protocol.version, ref, each.settings, networks, schedule.capped(request.epochs), data)
+        RunSpec(*rules, ref, each.settings, networks, schedule.capped(request.epochs), data, code)
         for each, schedule in zip(candidates, schedules, strict=True)
     ]
     recipes = [spec.recipe() for spec in specs]
@@ -184,13 +202,14 @@ def _subgraph_values(cls: type[Method], setup: Setup) -> dict[str, Any]:
     return {name: value for name, value in setup.settings(SUBGRAPH).items() if name in inherited}
 
 
-def _command(request: Request, ref: MethodRef, row: Row, dataset: str) -> Iterator[str]:
+def _command(request: Request, ref: MethodRef, values: dict[str, Value], dataset: str) -> Iterator[str]:
     """The command for one cell, less its `--seeds`."""
-    yield from ("graphshift", "run", "--protocol", row.protocol, "--methods", ref.portable_spec, "--datasets", dataset)
+    yield from ("graphshift", "run", "--protocol", request.protocol.name)
+    yield from ("--methods", ref.portable_spec, "--datasets", dataset)
     own = setting_names(ref)
-    for name, value in row.overrides:
+    for name, value in sorted(values.items()):
         text = str(value).lower() if isinstance(value, bool) else "null" if value is None else str(value)
-        if name in row.budget:
+        if name in BUDGET:
             yield from (f"--{name}", text)
         elif name in OPTIMISER and name in own:
             yield from ("--set", f"{name}={text}")

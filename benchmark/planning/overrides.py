@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import product
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
 
 from ...datasets.errors import GraphshiftError, unknown_name
-from ...methods.architecture import Architecture, Backbone, Pooling
+from ...methods.architecture import Architecture, Backbone, Pooling, check_kind
 from ...methods.settings import converted
 from ..plugins.registry import MethodRef
 from ..protocols.schema import Schedule
@@ -20,8 +21,8 @@ from .request import MAX_COUNT
 Key = tuple[str, str]
 """A field of `Overrides`, and a name in it."""
 _SHARED_KEYS = [(group, name) for group, names in SHARED.items() for name in names]
-_BACKBONE = get_type_hints(Backbone, include_extras=True)
-_HINTS = get_type_hints(Schedule, include_extras=True) | _BACKBONE | {"backbone": _BACKBONE["kind"], "pool": Pooling}
+_HINTS = get_type_hints(Schedule, include_extras=True) | get_type_hints(Backbone, include_extras=True)
+_HINTS |= {"backbone": str, "pool": Pooling}
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Overrides:
     def of(cls, values: Iterable[tuple[Key, Any]]) -> "Overrides":
         row = cls()
         for (group, name), value in values:
+            value = str(value) if name == "backbone" and isinstance(value, Path) else value
             getattr(row, group)[name] = value if group == "settings" else converted(value, _HINTS[name], name)
+        if "backbone" in row.network:
+            check_kind(row.network["backbone"])
         return row
 
     def __or__(self, later: "Overrides") -> "Overrides":

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ...methods import Method
 from ...methods.architecture import Architecture
 from ...methods.settings import configure
+from ..plugins.backbones import BackboneRef, load_together
 from ..plugins.registry import MethodRef
 from ..protocols.schema import Schedule
 from ..storage.records import Data, Recipe
@@ -22,15 +23,18 @@ class RunSpec(Struct, frozen=True):
     architecture: Architecture
     schedule: Schedule
     data: Data
+    backbones: tuple[BackboneRef, ...] = ()
+    """The user's own, which `architecture` names."""
 
     @property
     def has_user_code(self) -> bool:
         """Whether the run may change its process or its data in ways that other runs must not feel."""
-        return bool(self.ref.sources)
+        return bool(self.ref.sources or self.backbones)
 
-    def load(self) -> type[Method]:
-        """The method's class, with all the code that its run needs imported."""
-        return self.ref.load()
+    def load(self) -> tuple[type[Method], Any]:
+        """The method's class and its `Config`, with all the code that the run needs imported."""
+        cls = self.ref.load(load_together(self.backbones, self.ref.sources))
+        return cls, configure(cls.Config, self.settings, self.ref.name)
 
     def config(self) -> Any:
         return configure(self.ref.load().Config, self.settings, self.ref.name)

@@ -34,9 +34,10 @@ class MethodRef(Struct, frozen=True):
     attribute: str = ""
     sources: importer.SourceFiles = {}
 
-    def load(self) -> "type[Method]":
+    def load(self, beside: importer.SourceFiles | None = None) -> "type[Method]":
+        """`beside` is the other code that the same run imports."""
         if self.sources:
-            module = reference.UserCode(self.spec, self.spec, self.module, self.sources).load()
+            module = reference.UserCode(self.spec, self.spec, self.module, (beside or {}) | self.sources).load()
             cls = getattr(module, self.attribute)
             version = _version(cls, module, self.sources)
         else:
@@ -48,6 +49,10 @@ class MethodRef(Struct, frozen=True):
                 "Install the same graphshift on every machine."
             )
         return cls
+
+
+class NoMethod(GraphshiftError):
+    """The code was imported, and lacks the class."""
 
 
 def resolve(spec: str) -> list[MethodRef]:
@@ -129,16 +134,17 @@ def _refs(code: reference.UserCode, wanted: str) -> list[MethodRef]:
         if isinstance(cls, type) and issubclass(cls, Method) and not cls.__module__.startswith("graphshift.")
     }
     if wanted and wanted not in classes:
-        raise unknown_name(f"method class of {portable},", wanted, classes)
+        raise NoMethod(str(unknown_name(f"method class of {portable},", wanted, classes)))
     # Without a class named, the file's helpers stay out: imported classes, private ones and bases that lack a loss.
     chosen = [wanted] if wanted else []
     chosen = chosen or [
         attribute
         for attribute, cls in classes.items()
-        if cls.__module__ == name and attribute == cls.__name__ and attribute[0] != "_" and cls.loss is not Method.loss
+        if cls.__module__ == name and attribute == cls.__name__ and attribute[0] != "_"
+        if cls.loss is not Method.loss or cls.phases is not Method.phases
     ]
     if not chosen:
-        raise GraphshiftError(
+        raise NoMethod(
             f"{portable} defines no method: a subclass of graphshift.methods.Method with `forward` and `loss`, or of "
             "a built-in method such as ERM."
         )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .records import OPTIMISER, TUNED, Expected, Recipe, Row, Value
+from .records import OPTIMISER, PARTS, TUNED, Expected, Recipe, Row, Value
 
-_SET_BY_BACKBONE = ("kind", "source_hash", "edge_weights")
+_SET_BY_BACKBONE = ("kind", "source_hash", "edge_weights", "virtual_node", "input_map")
 
 
 class Consistency:
@@ -32,6 +32,9 @@ class Consistency:
         yield ("protocol", recipe.protocol), recipe.protocol_version
         # Rows may differ in a value of the networks or the schedule only where their labels do.
         networks = _flat(recipe.architecture)
+        for part in PARTS:
+            if source_hash := networks.get((part, "source_hash")):
+                yield ("backbone", recipe.protocol, networks[part, "kind"]), source_hash
         for part, name in self.network_names:
             setting = "backbone" if name in _SET_BY_BACKBONE else name
             yield ("architecture", column, part, name, label.get(setting)), networks.get((part, name))

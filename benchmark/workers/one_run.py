@@ -123,10 +123,10 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     data, task = prepared(store.read(job.dataset), spec.architecture, spec.schedule.subset)
     if data.fingerprint != spec.data.fingerprint:
         raise GraphshiftError(f"{data.name} was replaced while the grid was running.")
-    sharing, reusable = job.checkpoint if spec.ref.sources else data.digest, spec.ref.name in USUAL_ASSISTANTS
+    sharing, reusable = job.checkpoint if spec.has_user_code else data.digest, spec.ref.name in USUAL_ASSISTANTS
     sharing += " deterministic" if job.deterministic else ""
     storage = Checkpointing(out / job.checkpoint, out / job.fits, job.checkpoint_seconds, sharing, reusable)
-    method, splits = (spec.ref.load(), spec.config()), (data.train, validation_split(spec.schedule.select, data))
+    method, splits = spec.load(), (data.train, validation_split(spec.schedule.select, data))
     trained = train(*method, task, *splits, spec.schedule, data.metric, job.seed, device, storage, watcher)
     names = ("val", "best_epoch", "epochs", "seconds", "resumed_from_epoch", "chance")
     facts = {name: getattr(trained, name) for name in names}

@@ -130,7 +130,7 @@ class Scheduler:
             case Finished(facts):
                 record = self._record(self.busy[worker], facts)
                 # A plug-in may have changed anything in its process, and an error on a GPU may spoil its CUDA context.
-                plug_in = bool(self.busy[worker].job.spec.ref.sources)
+                plug_in = self.busy[worker].job.spec.has_user_code
                 self._store(worker, record)
                 self.idle.append(worker)
                 if plug_in or (record.error and not record.diverged and record.environment["device"] != "cpu"):

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ...datasets import Features, Graphs
 from ..architecture import Backbone
+from .custom import CustomLayers
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
 from .layers import ARMALayer, GATLayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, PNALayer, times
@@ -39,10 +40,12 @@ class GNN(nn.Module):
             (backbone.input_map or backbone.virtual_node) and size != width
         )
         self.input_map = Dense(size, width) if mapped else None
-        self.layers = nn.ModuleList(
+        layers = (
             _layer(backbone, features, width if mapped or depth else size, depth == backbone.layers - 1, added_edges)
             for depth in range(backbone.layers)
         )
+        own = backbone.is_custom
+        self.layers = nn.ModuleList([CustomLayers(width if mapped else size, backbone, features)] if own else layers)
         self.virtual_node = VirtualNode(backbone) if backbone.virtual_node else None
 
     def forward(
