@@ -104,7 +104,7 @@ def execute(job: Job, device: str, threads: int, watcher: Watcher) -> dict[str, 
 
 def _traceback(error: BaseException) -> str:
     """With short file names, since a record names no folder of the machine that trained it."""
-    roots = [Path(folder) for folder in (*sys.path, Path(__file__).parents[3]) if Path(folder).is_absolute()]
+    roots = [Path(folder) for folder in (*sys.path, str(Path(__file__).parents[3])) if Path(folder).is_absolute()]
 
     def shortened(match: re.Match[str]) -> str:
         path = Path(match[1])

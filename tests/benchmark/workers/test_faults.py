@@ -152,8 +152,8 @@ def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, mon
                 return super().loss(batch, epoch)
 
         class Always(ERM):
-            def prepare(self, train, fit):
-                os.kill(os.getpid(), 9)
+            def loss(self, batch, epoch):
+                return os.kill(os.getpid(), 9) if epoch else super().loss(batch, epoch)
         """
     )
     monkeypatch.setattr(scheduler, "ATTEMPTS", 2)
@@ -161,6 +161,7 @@ def test_a_dying_worker_costs_only_its_own_run(grid, out, plug_in, tmp_path, mon
     [failure] = grid([mine, "gala"], workers=2, checkpoint_seconds=0).failures
     always, once, gala = status(out)
     assert always.state == "failed" and "died 2 times: it was ended by signal 9" in always.reason in failure
+    assert always.record.curves == {name: curve[:1] for name, curve in once.record.curves.items()}
     assert once.record.resumed_from_epoch == 1 and "it exited with status 7. Trying again" in caplog.text
     inline = grid([f"{mine}:Once", "gala"], out=tmp_path / "inline").out
     assert [slot.record.curves for slot in status(inline)] == [once.record.curves, gala.record.curves]
