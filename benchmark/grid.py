@@ -59,7 +59,7 @@ def run(
     methods: str | Path | Sequence[str | Path] | None = None,
     datasets: str | Sequence[str] | None = None,
     *,
-    protocol: str = "laptop",
+    protocol: str | Path = "laptop",
     seeds: int | None = None,
     epochs: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -123,6 +123,7 @@ def run(
     atomic.keep_out_of_git(out / paths.WORK)
     (out / paths.LOCKS).mkdir(exist_ok=True)
     files.write_plan(out, stored)
+    files.keep_protocol(out, rules.files)
     backlog.copy_borrowed()
     if unavailable:
         display.say(f"Not available, and left out: {', '.join(unavailable)}.")

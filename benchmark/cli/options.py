@@ -25,7 +25,10 @@ def add_locations(parser: ArgumentParser) -> None:
 
 def add_out(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--protocol", default=DEFAULT_PROTOCOL, metavar="NAME", help="quick, laptop or paper (default: %(default)s)"
+        "--protocol",
+        default=DEFAULT_PROTOCOL,
+        metavar="NAME",
+        help="quick, laptop, paper or ./file.toml (default: %(default)s)",
     )
     parser.add_argument("--out", type=expanded, metavar="DIR", help="the results folder (default: results/PROTOCOL)")
 

@@ -2,29 +2,27 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
 from ...datasets.cache.store import map_files
 from ...datasets.errors import CannotWrite
 from ...datasets.loading import locate
-from ...datasets.names import expand
-from ...methods import Method, SubgraphMethod
-from ...methods.catalog import built_in
+from ...datasets.names import expand, imported_names
 from ...methods.settings import configure
 from ..plugins.backbones import Backbones, joined
-from ..plugins.registry import MethodRef, built_in_bases, describe_error, resolve_all
-from ..protocols.schema import SUBGRAPH, Setup
+from ..plugins.registry import MethodRef, describe_error, resolve_all
 from ..storage.files import log
 from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value
 from ..training import switches
 from ..training.data import prepared
 from . import tuning
-from .overrides import Overrides, check_json, find, rows_of, setting_names
+from .overrides import Overrides, check_json, rows_of, setting_names
+from .protocol_values import check_own_files, protocol_values
 from .request import Request
 from .spec import RunSpec
 
@@ -72,6 +70,9 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     rows = _rows(request)
     cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
     choices = [[expand([name], cache) for name in entry.split("|")] for entry in entries]
+    own = [*imported_names(cache), *(name for each in choices for names in each for name in names)]
+    listed = (name for entry in request.protocol.datasets for name in entry.split("|"))
+    check_own_files(request.protocol, [row.ref for row in rows], [*own, *listed])
     runs = len(rows) * sum(len(each[0]) for each in choices) * (request.seeds + (request.trials or 0))
     if runs > MAX_RUNS:
         raise GraphshiftError(f"This grid has {runs:,} runs, and one command takes at most {MAX_RUNS:,}.")
@@ -146,7 +147,7 @@ def _cell(
     ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
     setup = protocol.setup(dataset)
-    published = _protocol_values(ref, setup)
+    published = protocol_values(ref, setup)
     defaults = published | overrides
     try:
         candidates = list(tuning.candidates(cls.Config, ref.name, defaults, overrides, request.trials or 1))
@@ -186,25 +187,9 @@ def _cell(
     return PlannedCell(Expected(row, dataset, seeds, recipes[0], trials=trials), command, specs=specs)
 
 
-def _protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
-    """The protocol's values for a built-in method. A plug-in gets its base's, for the settings that it has."""
-    cls, names = ref.load(), setting_names(ref)
-    if not (bases := built_in_bases(cls)):
-        return Overrides(_subgraph_values(cls, setup))
-    own = [each.name for each in fields(built_in(bases[0]).Config)]
-    base = Overrides.of((find(name, own, bases[0]), value) for name, value in setup.settings(bases[0]).items())
-    return replace(base, settings={name: value for name, value in base.settings.items() if name in names})
-
-
-def _subgraph_values(cls: type[Method], setup: Setup) -> dict[str, Any]:
-    """The baselines' mode and ratio, for a plug-in that inherits those settings and gives no default of its own."""
-    inherited = {each.name for each in fields(cls.Config) if each in fields(SubgraphMethod.Config)}
-    return {name: value for name, value in setup.settings(SUBGRAPH).items() if name in inherited}
-
-
 def _command(request: Request, ref: MethodRef, values: dict[str, Value], dataset: str) -> Iterator[str]:
     """The command for one cell, less its `--seeds`."""
-    yield from ("graphshift", "run", "--protocol", request.protocol.name)
+    yield from ("graphshift", "run", "--protocol", request.protocol.portable_spec)
     yield from ("--methods", ref.portable_spec, "--datasets", dataset)
     own = setting_names(ref)
     for name, value in sorted(values.items()):

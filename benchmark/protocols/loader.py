@@ -1,54 +1,115 @@
 """Reads a protocol's file, and merges its tables for one dataset."""
 
+import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ...datasets.cache.locations import expanded
 from ...datasets.catalog import FAMILIES, FAMILY_OF
-from ...datasets.errors import GraphshiftError, check_names
-from .schema import Setup, to_setup
+from ...datasets.errors import GraphshiftError, unknown_name
+from ...datasets.user_code.faults import short
+from .schema import Setup
+from .validation import checked
 
 PROTOCOLS = ("quick", "laptop", "paper")
+TABLES = ("all", "drugood", "imported", *FAMILIES, *FAMILY_OF)
+"""The tables under `data`, beside those for a user's own datasets."""
 
 
 @dataclass(frozen=True)
 class Protocol:
     name: str
     version: int
+    """It rises with the version of any protocol that this one extends."""
     seeds: int
     datasets: tuple[str, ...]
     """The default columns. "a|b" means the first of the two that is available."""
     layers: tuple[dict[str, Any], ...]
     """The `data` tables of the protocols that this one extends, and then its own."""
+    files: dict[Path, str] = field(default_factory=dict)
+    """The text of each of the user's own files. They are the last of the layers, in the same order."""
+
+    @property
+    def portable_spec(self) -> str:
+        """What follows `--protocol` in a record's command."""
+        return f"./{short(str([*self.files][-1]))}" if self.files else self.name
 
     def setup(self, dataset: str) -> Setup:
         """Later tables win. Within each layer: `all`, the datasets that this one is like, its family, and itself."""
-        names = ["all", "imported"]
+        names = ["all", "imported", dataset]
         if family := FAMILY_OF.get(dataset):
             inherited = [name + end for name in family.like for end in ("", family.suffix(dataset))]
             names = ["all", *inherited, family.name, dataset]
         tables: list[dict[str, Any]] = [layer.get(name, {}) for layer in self.layers for name in dict.fromkeys(names)]
         try:
-            return to_setup(reduce(_merged, tables))
+            return msgspec.convert(reduce(_merged, tables), Setup)
         except (msgspec.ValidationError, GraphshiftError) as error:
             raise GraphshiftError(f"The protocol {self.name} is wrong for {dataset}. {error}") from None
 
 
+def load_protocol(name: str | Path) -> Protocol:
+    """A built-in protocol by its name, or the user's own by the path of its file."""
+    return _load(str(name), Path.cwd(), ())
+
+
+def _load(name: str, folder: Path, extended_by: tuple[Path, ...]) -> Protocol:
+    if name in PROTOCOLS:
+        return _built_in(name)
+    if not (name.lower().endswith(".toml") or "/" in name):
+        if (folder / f"{name}.toml").is_file():
+            raise GraphshiftError(f"Unknown protocol '{name}'. For the file of that name, give ./{name}.toml.")
+        raise GraphshiftError(f"{unknown_name('protocol', name, PROTOCOLS)} Or give a file, such as ./mine.toml.")
+    path = (folder / expanded(name)).resolve()
+    if not path.is_file():
+        raise GraphshiftError(f"There is no protocol file {name} (looked for {path}).")
+    if path in extended_by:
+        raise GraphshiftError(f"{path.name} extends itself.")
+    if path.stem.lower() in PROTOCOLS:
+        raise GraphshiftError(f"{name} has the name of a built-in protocol, whose runs it would outdate. Rename it.")
+    if not (path.stem.isprintable() and path.stem.strip(". ")):
+        raise GraphshiftError(f"The name of {name!a} can't serve as a protocol's name. Rename the file.")
+    return _read(path, extended_by, own=True)
+
+
 @cache
-def load_protocol(name: str) -> Protocol:
-    check_names("protocol", [name], PROTOCOLS)
-    content = tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
-    check_names(f"key of the protocol {name}", content, ["extends", "version", "seeds", "datasets", "data"])
-    check_names(f"table of the protocol {name}", content["data"], ["all", "drugood", "imported", *FAMILIES, *FAMILY_OF])
-    inherited = load_protocol(content["extends"]).layers if "extends" in content else ()
-    layers = (*inherited, content["data"])
-    return Protocol(name, content["version"], content["seeds"], tuple(content["datasets"]), layers)
+def _built_in(name: str) -> Protocol:
+    return _read(Path(__file__).with_name(f"{name}.toml"), (), own=False)
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {key: _merged(base.get(key, {}), value) for key, value in changes.items() if isinstance(value, dict)}
-    return base | changes | nested
+def _read(path: Path, extended_by: tuple[Path, ...], own: bool) -> Protocol:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        file = checked(_anchored(tomllib.loads(text), path.parent))
+        if file.extends is not None:
+            base = _load(file.extends, path.parent, (*extended_by, path))
+        elif file.datasets and file.data:
+            base = Protocol("", 1, 1, (), ())
+        else:
+            raise GraphshiftError('Start it with a line such as extends = "laptop", or give it `datasets` and `data`.')
+    except UnicodeDecodeError:
+        raise GraphshiftError(f"The protocol {short(str(path))} isn't UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise GraphshiftError(f"The protocol {short(str(path))} isn't valid TOML: {error}.") from None
+    except (GraphshiftError, OSError) as error:
+        raise GraphshiftError(f"In the protocol {short(str(path))}: {error}") from None
+    grid = file.seeds or base.seeds, file.datasets or base.datasets
+    files = base.files | {path: text} if own else {}
+    return Protocol(path.stem, base.version + file.version - 1, *grid, (*base.layers, file.data), files)
+
+
+def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A backbone's path starts at the protocol's file."""
+    changed = {key: _anchored(value, folder) for key, value in table.items() if isinstance(value, dict)}
+    paths = {key: table[key] for key in ("kind", "backbone") if re.search(r"\.py(:\w+)?$", str(table.get(key)))}
+    return table | changed | {key: str(folder / expanded(value)) for key, value in paths.items()}
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged(base.get(key), value) for key, value in changes.items()}

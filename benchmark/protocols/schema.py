@@ -1,14 +1,12 @@
-"""What a protocol's file may hold for one dataset."""
+"""What a protocol's file may hold."""
 
-from dataclasses import is_dataclass
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from ...datasets.errors import check_names
 from ...methods.architecture import Architecture
-from ...methods.catalog import BUILT_IN, SUBGRAPH_METHODS
+from ...methods.catalog import SUBGRAPH_METHODS
 
 SUBGRAPH = "subgraph"
 """The table of `methods` for every subclass of SubgraphMethod, a plug-in too."""
@@ -52,21 +50,17 @@ class Setup(Struct, frozen=True, forbid_unknown_fields=True):
     methods: dict[str, dict[str, Any]] = {}
 
     def settings(self, method: str) -> dict[str, Any]:
-        """A built-in method's values, on top of those that all subgraph methods share."""
+        """A method's values, on top of those that all subgraph methods share."""
         shared = self.methods.get(SUBGRAPH, {}) if method in SUBGRAPH_METHODS else {}
         return shared | self.methods.get(method, {})
 
 
-def to_setup(table: dict[str, Any]) -> Setup:
-    _check_keys(table, Setup)
-    check_names("method", table.get("methods", {}), [*BUILT_IN, SUBGRAPH])
-    return msgspec.convert(table, Setup)
+class ProtocolFile(Struct, frozen=True):
+    """What isn't given comes from the protocol that it extends."""
 
-
-def _check_keys(table: Any, kind: Any) -> None:
-    """msgspec would ignore a dataclass's unknown keys."""
-    if isinstance(table, dict) and (is_dataclass(kind) or kind in (Setup, Schedule)):
-        hints = {name: hint for name, hint in get_type_hints(kind).items() if name != "cap"}
-        check_names(f"key of the {kind.__name__.lower()}", table, hints)
-        for key, value in table.items():
-            _check_keys(value, hints[key])
+    extends: str | None = None
+    version: Count = 1
+    seeds: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    datasets: tuple[str, ...] = ()
+    data: dict[str, Any] = {}
+    """By dataset or family, any part of a `Setup`."""

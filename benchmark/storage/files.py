@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +25,16 @@ def write_record(out: Path, record: Record, trial: bool = False) -> None:
     atomic.write_atomically(out / path, msgspec.json.encode(record) + b"\n")
     if record.status == "done":
         atomic.remove(out / failed)
+
+
+def keep_protocol(out: Path, texts: Mapping[Path, str]) -> None:
+    """Copy a user's protocol and those that it extends, with their places among each other. Each edit gets a folder."""
+    if not texts:
+        return
+    root = os.path.commonpath([path.parent for path in texts])
+    folder = out / paths.PROTOCOLS / digest([[path.name, text] for path, text in texts.items()])
+    for path, text in texts.items():
+        atomic.write_atomically(folder / path.relative_to(root), text.encode())
 
 
 def plan_path(out: Path, plan: Plan) -> Path:

@@ -7,6 +7,7 @@ from .records import Recipe
 
 RECORDS, TRIALS, PLANS, MODELS, WORK = "records", "trials", "plans", "models", ".work"
 PREDICTIONS, TENSORBOARD = "predictions", "tensorboard"
+PROTOCOLS = "protocols"
 LOCKS = Path(WORK, "locks")
 
 

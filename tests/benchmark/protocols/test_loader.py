@@ -42,20 +42,3 @@ def test_dlg_is_as_deep_as_the_other_methods(method):
     for setup in map(load_protocol("laptop").setup, [*FAMILY_OF, "my-own"]):
         config = built_in(method).Config(**setup.settings(method))
         assert config.classifier_input == setup.architecture.classifier_input
-
-
-@pytest.mark.parametrize(
-    ("table", "nearest"),
-    [
-        ({"architecture": {"generator": {"widht": 8}}}, "width"),
-        ({"architecture": {"pooling": "max"}}, "pool"),
-        ({"schedule": {"epoch": 3}}, "epochs"),
-        ({"schedule": {"cap": 3}}, None),
-        ({"shedule": {}}, "schedule"),
-        ({"methods": {"gla": {}}}, "gala"),
-    ],
-)
-def test_a_misspelt_key_is_refused_with_the_nearest(monkeypatch, table, nearest):
-    monkeypatch.setitem(load_protocol("quick").layers[-1], "tpg", table)
-    with pytest.raises(GraphshiftError, match=f"Did you mean '{nearest}'" if nearest else "Unknown key"):
-        load_protocol("quick").setup("tpg-0.8-0.9")
