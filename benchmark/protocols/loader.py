@@ -49,7 +49,10 @@ class Protocol:
         try:
             return msgspec.convert(reduce(_merged, tables), Setup)
         except (msgspec.ValidationError, GraphshiftError) as error:
-            raise GraphshiftError(f"The protocol {self.name} is wrong for {dataset}. {error}") from None
+            alone = len(self.layers) == len(self.files)
+            hint = ' To inherit what it leaves out, start it with extends = "laptop".' if alone else ""
+            cause = str(error).removesuffix(".")
+            raise GraphshiftError(f"The protocol {self.name} is wrong for {dataset}. {cause}.{hint}") from None
 
 
 def load_protocol(name: str | Path) -> Protocol:

@@ -125,7 +125,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     @property
     def shared_settings(self) -> dict[str, Value]:
         """By their names in a label. One in which the generator and the classifier differ is left out."""
-        values = SWITCHES | {name: value for name, value in self.schedule.items() if name in SHARED["schedule"]}
+        values: dict[str, Any] = dict(SWITCHES)
+        values |= {name: value for name, value in self.schedule.items() if name in SHARED["schedule"]}
         generator, classifier = ({"dropout": 0.0} | self.architecture.get(part, {}) for part in PARTS)
         networks = {name: value for name, value in generator.items() if classifier.get(name) == value}
         networks |= {"backbone": networks.get("kind"), "pool": self.architecture.get("pool")}

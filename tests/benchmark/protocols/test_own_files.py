@@ -8,6 +8,7 @@ import pytest
 from graphshift.benchmark import status
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.protocols.loader import load_protocol
+from graphshift.benchmark.storage.records import PARTS
 from graphshift.datasets import GraphshiftError
 
 from ..plugins.test_backbones import NET
@@ -51,6 +52,15 @@ def test_a_file_may_extend_a_file_and_the_kept_copy_is_the_same_protocol(write, 
     write("data.all.schedule.lr = 0.02", "study/mine.toml", extends="../base.toml")
     assert grid("erm", protocol=copy).trained == 0
     assert grid("erm", protocol=path).trained == 2 and len(list(out.glob("protocols/*"))) == 2
+
+
+def test_a_file_that_extends_nothing_must_be_complete(write):
+    lines = 'datasets = ["tpg"]\n[data.tpg]\nschedule.epochs = 7\n'
+    lines += "".join(f'architecture.{part} = {{ kind = "gcn", layers = 1, width = 4 }}\n' for part in PARTS)
+    alone = load_protocol(write(lines, extends=None))
+    assert (alone.seeds, alone.setup("tpg-0.8-0.9").schedule.epochs) == (1, 7)
+    with pytest.raises(GraphshiftError, match=r"wrong for molhiv.*`schedule`.*extends"):
+        alone.setup("molhiv")
 
 
 def test_a_file_holds_values_for_plug_ins_and_names_a_backbone_beside_it(write, grid, out, plug_in, caplog):
