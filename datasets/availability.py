@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from .builtin.specs import sources_of
 from .cache.locations import Locations
 from .cache.manifest import checksum
+from .catalog import sources_of
 from .core.dataset import Provenance
 from .errors import unknown_name
 from .sources import raw_files

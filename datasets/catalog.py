@@ -1,8 +1,11 @@
-"""The built-in datasets' names, and the table columns that they form."""
+"""The built-in datasets: their names, their sources, and the table columns that they form."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from .builtin import specs
 from .core.dataset import Metric
+from .sources.spec import SourceSpec
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,8 @@ class Family:
     name: str
     title: str
     metric: Metric
+    sources: Callable[[str], tuple[SourceSpec, ...]]
+    """Gives a variant's sources, the most official first."""
     suffixes: tuple[str, ...] = ("",)
     """What each variant adds to the family's name."""
     classes: int = 2
@@ -33,20 +38,27 @@ class Family:
 
 
 _TPG = {"-0.8-0.6": -0.2, "-0.8-0.7": -0.1, "-0.8-0.9": 0.1, "-0.7-0.9": 0.2}
+_TPG_TITLE = "Invariant and spurious correlation"
 _SPMOTIF = {"-0.33": 0.33, "-0.5": 0.5, "-0.7": 0.7, "-0.9": 0.9}
 _SHIFTS = ("-assay", "-scaffold", "-size")
 _STAND_IN = "The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's."
 _OVERLAP = "Most of Graph-SST2's test texts (90% in the rebuild) occur word for word inside a training text."
 _ALL = [
-    Family("tpg", "TPG", "accuracy", (*_TPG,), 3, bias=_TPG, bias_title="Invariant and spurious correlation"),
-    Family("ec50", "EC50", "roc_auc", _SHIFTS, like=("drugood",)),
-    Family("ki", "Ki", "roc_auc", _SHIFTS, like=("drugood",)),
-    Family("ki-standin", "Ki stand-in", "roc_auc", _SHIFTS, like=("drugood", "ki"), caveat=_STAND_IN),
-    Family("spmotif", "SP-Motif", "accuracy", (*_SPMOTIF,), 3, bias=_SPMOTIF, bias_title="Training bias"),
-    Family("mnist-75sp", "MNIST-75sp", "accuracy", classes=10),
-    Family("graph-sst2", "Graph-SST2", "accuracy", caveat=_OVERLAP),
-    Family("molhiv", "Molhiv", "roc_auc"),
+    Family("tpg", "TPG", "accuracy", specs.generated, (*_TPG,), 3, bias=_TPG, bias_title=_TPG_TITLE),
+    Family("ec50", "EC50", "roc_auc", specs.drugood, _SHIFTS, like=("drugood",)),
+    Family("ki", "Ki", "roc_auc", specs.drugood, _SHIFTS, like=("drugood",)),
+    Family("ki-standin", "Ki stand-in", "roc_auc", specs.ki_standin, _SHIFTS, like=("drugood", "ki"), caveat=_STAND_IN),
+    Family(
+        "spmotif", "SP-Motif", "accuracy", specs.generated, (*_SPMOTIF,), 3, bias=_SPMOTIF, bias_title="Training bias"
+    ),
+    Family("mnist-75sp", "MNIST-75sp", "accuracy", specs.mnist, classes=10),
+    Family("graph-sst2", "Graph-SST2", "accuracy", specs.sst2, caveat=_OVERLAP),
+    Family("molhiv", "Molhiv", "roc_auc", specs.molhiv),
 ]
 _ALL += [replace(f, name=f"{f.name}-symmetric", title=f"{f.title} symmetric", like=(f.name,)) for f in _ALL if f.bias]
 FAMILIES = {family.name: family for family in _ALL}
 FAMILY_OF = {variant: family for family in FAMILIES.values() for variant in family.variants}
+
+
+def sources_of(name: str) -> tuple[SourceSpec, ...]:
+    return FAMILY_OF[name].sources(name)

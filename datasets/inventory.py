@@ -7,10 +7,10 @@ from typing import Any
 from .availability import Availability, availability_of, preferred
 from .cache.locations import Locations
 from .cache.manifest import DamagedDataset, verify
-from .catalog import FAMILY_OF
+from .catalog import Family
 from .core.dataset import Dataset
 from .errors import GraphshiftError
-from .names import imported_names
+from .registry import registered
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,15 @@ def inventory(data: str | Path | None = None, cache: str | Path | None = None) -
     """Each dataset's sources that are available or, with none, the one that would be fetched. It builds nothing."""
     locations = Locations.resolve(data, cache)
     entries: list[InventoryItem] = []
-    for name in FAMILY_OF:
-        options = preferred(availability_of(name, locations), ())
-        entries += map(_entry, [option for option in options if option.present] or options[:1])
-    return entries + [_stored(name, locations.imported / name, "imported", "") for name in imported_names(cache)]
+    for name, spec in registered(cache).items():
+        if isinstance(spec.maker, Family):
+            options = preferred(availability_of(name, locations), ())
+            entries += map(_entry, [option for option in options if option.present] or options[:1])
+        elif spec.maker:
+            entries.append(InventoryItem(name, "installed", "imported", f"{spec.maker.target}:{spec.maker.name}"))
+        else:
+            entries.append(_stored(name, locations.imported / name, "imported", ""))
+    return entries
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:

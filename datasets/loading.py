@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,12 +13,13 @@ from .availability import Availability, availability_of, preferred
 from .cache.locations import Locations
 from .cache.locks import locked
 from .cache.manifest import DamagedDataset, Manifest, verify
-from .catalog import FAMILY_OF
+from .catalog import FAMILY_OF, Family
 from .core.dataset import Dataset
 from .errors import CannotWrite, GraphshiftError
-from .names import one_dataset
+from .registry import DatasetSpec, one_dataset
 from .sources import raw_files
-from .sources.spec import BuildContext
+from .sources.context import BuildContext
+from .user_code.functions import UserFunction
 
 
 def load(
@@ -29,7 +30,7 @@ def load(
     sources: Sequence[str] = (),
     progress: bool = False,
 ) -> Dataset:
-    """A built-in or imported dataset, built first if the cache lacks it.
+    """The dataset that `--datasets name` means, built first if the cache lacks it.
 
     `data`, `cache` and `offline` default to GRAPHSHIFT_DATA, GRAPHSHIFT_CACHE and GRAPHSHIFT_OFFLINE. `sources` names
     the provenances that will do, in order of preference; with none, the most official one available is taken. If a
@@ -37,26 +38,20 @@ def load(
     """
     from .cache.store import map_files
 
-    return map_files(*_obtain(name, Locations.resolve(data, cache, offline), sources, progress))
+    locations = Locations.resolve(data, cache, offline)
+    return map_files(*obtain(one_dataset(name, locations.cache), locations, sources, progress))
 
 
-def locate(
-    name: str,
-    data: str | Path | None = None,
-    cache: str | Path | None = None,
-    offline: bool | None = None,
-    sources: Sequence[str] = (),
-    progress: bool = False,
-) -> Path:
-    """As `load`, but give the dataset's folder, which `store.read` opens on any machine."""
-    return _obtain(name, Locations.resolve(data, cache, offline), sources, progress)[0]
-
-
-def _obtain(name: str, locations: Locations, sources: Sequence[str], progress: bool) -> tuple[Path, Manifest]:
-    name = one_dataset(name, locations.cache)
+def obtain(
+    spec: DatasetSpec, locations: Locations, sources: Sequence[str] = (), progress: bool = False
+) -> tuple[Path, Manifest]:
+    """The dataset's verified folder, which `store.read` opens on any machine, and its description."""
+    name = spec.name
     try:
-        if name in FAMILY_OF:
+        if isinstance(spec.maker, Family):
             return _built_in(name, locations, sources, progress)
+        if isinstance(spec.maker, UserFunction):
+            return _from_function(name, spec.maker, locations, progress)
         return _imported(locations.imported / name)
     except OSError as error:
         where = Path(str(error.filename or locations.cache))
@@ -74,6 +69,22 @@ def _imported(folder: Path) -> tuple[Path, Manifest]:
         raise GraphshiftError(
             f"{error} It was imported, so it can't be rebuilt: restore the folder, or import its file again."
         ) from None
+
+
+def _from_function(name: str, function: UserFunction, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
+    """The function is always called, since no hash of its source would cover the files that it reads."""
+    from .importing.from_function import make
+
+    dataset, folder, notes = make(name, function, locations)
+
+    def announced() -> Dataset:
+        _say(progress, "\n  ".join([f"{name}: storing new data, with the fingerprint {dataset.fingerprint}", *notes]))
+        return dataset
+
+    # Before the lock, which a read-only cache can't give.
+    with suppress(DamagedDataset):
+        return folder, verify(folder)
+    return folder, _store_once(folder, announced, progress)
 
 
 def _built_in(name: str, locations: Locations, sources: Sequence[str], progress: bool) -> tuple[Path, Manifest]:
@@ -141,25 +152,32 @@ def _download(option: Availability, locations: Locations, progress: bool, damage
 
 
 def _build(option: Availability, locations: Locations, progress: bool) -> tuple[Path, Manifest]:
+    name, spec, folder, files = option.name, option.spec, option.folder, option.files
+    assert folder and files is not None
+    scratch = folder.with_name(f".{folder.name}.scratch")
+
+    def built() -> Dataset:
+        assert spec.builder
+        _say(progress, f"{name}: building ({spec.source})")
+        return spec.builder(BuildContext(name, FAMILY_OF[name].metric, spec, files, scratch, locations, progress))
+
+    manifest = _store_once(folder, built, progress)
+    shutil.rmtree(scratch, ignore_errors=True)
+    return folder, manifest
+
+
+def _store_once(folder: Path, make: Callable[[], Dataset], progress: bool) -> Manifest:
+    """Of several processes, one makes and writes the dataset, and the others wait for it."""
     from .cache.store import write
 
-    name, spec, folder = option.name, option.spec, option.folder
-    assert folder and spec.builder and option.files is not None
     with locked(folder, progress):
-        try:
-            return folder, verify(folder)
-        except DamagedDataset:
-            _say(progress, f"{name}: building ({spec.source})")
+        with suppress(DamagedDataset):
+            return verify(folder)
         # Under the lock, any draft is what a killed process left.
         for draft in folder.parent.glob(f".{folder.name}.*.draft"):
             shutil.rmtree(draft, ignore_errors=True)
-        context = BuildContext(
-            name, spec, option.files, folder.with_name(f".{folder.name}.scratch"), locations, progress
-        )
-        dataset = spec.builder(context)
-        write(dataset, folder)
-        shutil.rmtree(context.scratch, ignore_errors=True)
-        return folder, verify(folder)
+        write(make(), folder)
+        return verify(folder)
 
 
 def _say(progress: bool, text: str) -> None:

@@ -15,7 +15,7 @@ from graphshift.benchmark.storage.files import read_records
 from graphshift.benchmark.storage.records import Expected, Record
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.cache.locations import Locations, expanded
-from graphshift.datasets.names import expand
+from graphshift.datasets.registry import resolve
 from graphshift.methods.catalog import PAPER_METHODS
 
 SHIPPED = Path(__file__).parent / "laptop"
@@ -35,7 +35,7 @@ class Grid:
         request = Request(PROTOCOL, self.methods, self.datasets, PROTOCOL.seeds, None, self.settings, None, 1, where)
         newest_last = sorted(records.values(), key=lambda record: record.finished)
         data = {record.recipe.data.name: record.recipe.data for record in newest_last}
-        names = expand(self.datasets, where.cache)
+        names = [spec.name for spec in resolve(self.datasets, where.cache)]
         return {name: expected_on(request, data[name]) if name in data else [] for name in names}
 
     def lacking(self, root: Path) -> list[str]:

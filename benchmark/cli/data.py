@@ -6,9 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from ...datasets.cache.locations import Locations
 from ...datasets.core.dataset import ID_SPLITS, SPLITS
 from ...datasets.errors import CannotWrite, GraphshiftError
-from ...datasets.names import expand, one_dataset
+from ...datasets.registry import DatasetSpec, one_dataset, resolve
 from ..protocols.loader import Protocol, load_protocol
 from ..text import aligned
 from . import data_import
@@ -27,13 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     prepare = action("prepare", "download, verify and build datasets", _prepare)
     data_import.add_arguments(action("import", "make a dataset of your own molecules or graphs", data_import.execute))
     info = action("info", "show a dataset's fingerprint, class balance and graph sizes, building it if need be", _info)
-    prepare.add_argument("names", nargs="*", metavar="NAME", help="datasets or families (default: the protocol's)")
+    prepare.add_argument(
+        "names", nargs="*", metavar="NAME", help="datasets, families or ./file.py:function (default: the protocol's)"
+    )
     prepare.add_argument(
         "--spacy-model",
         metavar="NAME|DIR",
         help="where en_core_web_sm is, for graph-sst2 (also GRAPHSHIFT_SPACY_MODEL)",
     )
-    info.add_argument("name", metavar="NAME", help="a dataset")
+    info.add_argument("name", metavar="NAME", help="a dataset, or ./file.py:function")
     info.add_argument("--json", action="store_true", help="print one JSON object")
     for each in (prepare, info):
         each.add_argument(
@@ -50,7 +53,6 @@ def execute(args: Namespace) -> int:
 
 
 def _list(args: Namespace) -> int:
-    from ...datasets.cache.locations import Locations
     from ...datasets.inventory import inventory
 
     entries = inventory(args.data, args.cache)
@@ -75,11 +77,11 @@ def _prepare(args: Namespace) -> int:
     protocol = load_protocol(name) if name else None
     entries = protocol.datasets if protocol and not args.names else args.names
     # Every name is checked before the first long build. Of "a|b", the first that is available is enough.
-    wanted = [[expand([choice], args.cache) for choice in entry.split("|")] for entry in entries]
+    wanted = [[resolve([choice], args.cache) for choice in entry.split("|")] for entry in entries]
     missing = []
     for choices in wanted:
         for variants in choices:
-            failed = [variant for variant in variants if not _prepare_one(variant, protocol, args)]
+            failed = [variant.name for variant in variants if not _prepare_one(variant, protocol, args)]
             if not failed:
                 break
         missing += failed
@@ -88,19 +90,18 @@ def _prepare(args: Namespace) -> int:
     return 0
 
 
-def _prepare_one(name: str, protocol: Protocol | None, args: Namespace) -> bool:
-    from ...datasets.cache.manifest import read_manifest
-    from ...datasets.loading import locate
+def _prepare_one(spec: DatasetSpec, protocol: Protocol | None, args: Namespace) -> bool:
+    from ...datasets.loading import obtain
 
-    sources = protocol.setup(name).sources if protocol else ()
+    sources = protocol.setup(spec.name).sources if protocol else ()
     try:
-        built = read_manifest(locate(name, args.data, args.cache, args.offline, sources, progress=True))
+        _, built = obtain(spec, Locations.resolve(args.data, args.cache, args.offline), sources, progress=True)
     except CannotWrite:
         raise
     except GraphshiftError as error:
         print(error, file=sys.stderr)
         return False
-    print(f"{name}: ready, {built.provenance} ({built.source}), {_sizes(built.sizes)} graphs", flush=True)
+    print(f"{spec.name}: ready, {built.provenance} ({built.source}), {_sizes(built.sizes)} graphs", flush=True)
     return True
 
 
@@ -108,9 +109,9 @@ def _info(args: Namespace) -> int:
     from ...datasets.inventory import describe
     from ...datasets.loading import load
 
-    name = one_dataset(args.name, args.cache)
+    name = one_dataset(args.name, args.cache).name
     sources = load_protocol(args.protocol).setup(name).sources if args.protocol else ()
-    facts = describe(load(name, args.data, args.cache, args.offline, sources, progress=True))
+    facts = describe(load(args.name, args.data, args.cache, args.offline, sources, progress=True))
     if args.json:
         print(json.dumps(facts, indent=2))
     else:

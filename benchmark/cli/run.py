@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="METHOD",
         help=f"{', '.join(BUILT_IN)}, ./file.py, package.module:Class or an entry point (default: the first eight)",
     )
-    several("--datasets", metavar="NAME", help="datasets or whole families (default: the protocol's; see `data list`)")
+    several("--datasets", metavar="NAME", help="datasets, families or ./file.py:function (default: the protocol's)")
     grid.add_argument("--seeds", type=int, metavar="N", help="run seeds 1 to N (default: the protocol's)")
     grid.add_argument("--epochs", type=int, metavar="N", help="train for at most N epochs")
     several(

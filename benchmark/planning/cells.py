@@ -11,8 +11,9 @@ from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
 from ...datasets.cache.store import map_files
 from ...datasets.errors import CannotWrite
-from ...datasets.loading import locate
-from ...datasets.names import expand, imported_names
+from ...datasets.loading import obtain
+from ...datasets.registry import DatasetSpec, distinct, registered, resolve
+from ...datasets.user_code.functions import UserFunction
 from ...methods.settings import configure
 from ..plugins.backbones import Backbones, joined
 from ..plugins.registry import MethodRef, describe_error, resolve_all
@@ -69,9 +70,10 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     """Every cell, by dataset and then by row. A dataset that is unavailable gives cells with a reason and no recipe."""
     rows = _rows(request)
     cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
-    choices = [[expand([name], cache) for name in entry.split("|")] for entry in entries]
-    own = [*imported_names(cache), *(name for each in choices for names in each for name in names)]
-    listed = (name for entry in request.protocol.datasets for name in entry.split("|"))
+    choices = [[resolve([name], cache) for name in entry.split("|")] for entry in entries]
+    chosen = distinct(each for alternatives in choices for variants in alternatives for each in variants)
+    own = [*registered(cache), *(each.name for each in chosen)]
+    listed = (name.rpartition(":")[2] for entry in request.protocol.datasets for name in entry.split("|"))
     check_own_files(request.protocol, [row.ref for row in rows], [*own, *listed])
     runs = len(rows) * sum(len(each[0]) for each in choices) * (request.seeds + (request.trials or 0))
     if runs > MAX_RUNS:
@@ -79,21 +81,21 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     # Bad settings are found now, since building the datasets can take minutes.
     for row in rows:
         _cell(request, row, choices[0][0][0], "")
-    datasets: dict[str, BuiltDataset | str] = {}
+    datasets: dict[DatasetSpec, BuiltDataset | str] = {}
     for alternatives in choices:
-        for names in alternatives:
-            found = {name: datasets.get(name) or _obtain(request, name, progress) for name in names}
+        for variants in alternatives:
+            found = {each: datasets.get(each) or _obtain(request, each, progress) for each in variants}
             problem = next((each for each in found.values() if isinstance(each, str)), None)
             if problem is None:
                 break
-            if names is not alternatives[-1]:
+            if variants is not alternatives[-1]:
                 log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
     cells = [
-        replace(_cell(request, row, name, built.data, built.weighted), built=built)
+        replace(_cell(request, row, dataset, built.data, built.weighted), built=built)
         if isinstance(built, BuiltDataset)
-        else _cell(request, row, name, built)
-        for name, built in datasets.items()
+        else _cell(request, row, dataset, built)
+        for dataset, built in datasets.items()
         for row in rows
     ]
     _check_switches(cells)
@@ -102,7 +104,8 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
 
 def expected_on(request: Request, data: Data) -> list[Expected]:
     """What each row expects on a dataset that is known from a record, and needn't be available."""
-    return [_cell(request, row, data.name, data).expected for row in _rows(request)]
+    dataset = DatasetSpec(data.name, None, data.name)
+    return [_cell(request, row, dataset, data).expected for row in _rows(request)]
 
 
 def _rows(request: Request) -> list[_PlannedRow]:
@@ -111,17 +114,17 @@ def _rows(request: Request) -> list[_PlannedRow]:
     return [_PlannedRow(ref, overrides, backbones) for ref in refs for overrides in by_method[ref.name]]
 
 
-def _obtain(request: Request, name: str, progress: bool) -> BuiltDataset | str:
-    """The dataset, or why it is unavailable."""
-    where, setup = request.locations, request.protocol.setup(name)
+def _obtain(request: Request, spec: DatasetSpec, progress: bool) -> BuiltDataset | str:
+    """The dataset, or why it is unavailable. A fault in a user's function stops the command."""
+    sources = request.protocol.setup(spec.name).sources
     try:
-        folder = locate(name, where.data, where.cache, where.offline, setup.sources, progress)
+        folder, _ = obtain(spec, request.locations, sources, progress)
         dataset = _mapped(folder)
-    except CannotWrite:
-        raise
     except GraphshiftError as error:
+        if isinstance(error, CannotWrite) or isinstance(spec.maker, UserFunction):
+            raise
         return str(error)
-    data = Data(name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
+    data = Data(spec.name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
     packed = dataset.train.packed
     return BuiltDataset(folder, data, len(packed), len(packed.x), weighted=packed.edge_weight is not None)
 
@@ -142,11 +145,11 @@ def _check_switches(cells: list[PlannedCell]) -> None:
 
 
 def _cell(
-    request: Request, planned: _PlannedRow, dataset: str, data: Data | str, weighted: bool = False
+    request: Request, planned: _PlannedRow, dataset: DatasetSpec, data: Data | str, weighted: bool = False
 ) -> PlannedCell:
     ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
-    setup = protocol.setup(dataset)
+    setup = protocol.setup(dataset.name)
     published = protocol_values(ref, setup)
     defaults = published | overrides
     try:
@@ -172,10 +175,10 @@ def _cell(
     flags = {name: value for name in BUDGET if (value := getattr(request, name))}
     title = ref.name if ref.sources else cls.title(configs[0])
     row = Row(protocol.name, ref.name, title, tuple(sorted((shown | flags).items())))
-    command = shlex.join(_command(request, ref, typed | flags, dataset))
+    command = shlex.join(_command(request, ref, typed | flags, dataset.argument))
     seeds = list(range(1, request.seeds + 1))
     if isinstance(data, str):
-        return PlannedCell(Expected(row, dataset, seeds, reason=data), command)
+        return PlannedCell(Expected(row, dataset.name, seeds, reason=data), command)
     networks = networks.weighted() if weighted else networks
     rules = protocol.name, protocol.version
     specs = [
@@ -184,7 +187,7 @@ def _cell(
     ]
     recipes = [spec.recipe() for spec in specs]
     trials = [Trial(recipe.settings, recipe.schedule) for recipe in recipes] if request.trials else []
-    return PlannedCell(Expected(row, dataset, seeds, recipes[0], trials=trials), command, specs=specs)
+    return PlannedCell(Expected(row, dataset.name, seeds, recipes[0], trials=trials), command, specs=specs)
 
 
 def _command(request: Request, ref: MethodRef, values: dict[str, Value], dataset: str) -> Iterator[str]:

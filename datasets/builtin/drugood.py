@@ -13,7 +13,7 @@ from ..core.molecules import FEATURES, InvalidMolecule, MoleculeGraph, drugood_g
 from ..core.split import Split
 from ..errors import GraphshiftError
 from ..sources import raw_files
-from ..sources.spec import BuildContext
+from ..sources.context import BuildContext
 
 
 class Compound(msgspec.Struct, frozen=True):

@@ -12,7 +12,7 @@ from rdkit.Chem.Scaffolds.MurckoScaffold import GetScaffoldForMol
 from ..core.dataset import Dataset
 from ..core.molecules import InvalidMolecule, drugood_graph
 from ..sources import raw_files
-from ..sources.spec import BuildContext
+from ..sources.context import BuildContext
 from .drugood import Compound, from_rows, parse
 
 _COLUMNS = ["assay_chembl_id", "compound_chembl_id", "canonical_smiles", "pchembl_value"]

@@ -15,8 +15,8 @@ from safetensors import SafetensorError
 from ..cache.locations import expanded, variable
 from ..errors import CannotWrite, GraphshiftError
 from ..sources import raw_files
+from ..sources.context import BuildContext
 from ..sources.downloads import fetch
-from ..sources.spec import BuildContext
 from . import specs
 
 Text = tuple[str, ...]

@@ -12,8 +12,8 @@ from ..core.dataset import SPLITS, Dataset, Features
 from ..core.packed import pack
 from ..core.split import Split
 from ..sources import raw_files
+from ..sources.context import BuildContext
 from ..sources.pickles import read_pickle
-from ..sources.spec import BuildContext
 from .superpixels import MOST_SEGMENTS, superpixels
 
 SIDE = 28

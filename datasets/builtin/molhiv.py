@@ -11,7 +11,7 @@ from ..core.packed import both_ways, pack
 from ..core.split import Split
 from ..errors import GraphshiftError
 from ..sources import raw_files
-from ..sources.spec import BuildContext
+from ..sources.context import BuildContext
 
 
 def build(context: BuildContext) -> Dataset:

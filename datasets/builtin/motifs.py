@@ -15,7 +15,7 @@ from ..cache import store
 from ..core.dataset import SPLITS, Dataset, Features
 from ..core.packed import both_ways, pack
 from ..core.split import Split
-from ..sources.spec import BuildContext
+from ..sources.context import BuildContext
 
 Edge = tuple[int, int]
 Regime = tuple[range, range, range]

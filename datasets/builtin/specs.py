@@ -1,13 +1,11 @@
-"""Every built-in dataset's sources: their files, checksums and addresses."""
+"""Every built-in dataset's sources, the most official first: their files, checksums and addresses."""
 
 import tomllib
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
 from .. import builtin
-from ..catalog import FAMILY_OF
 from ..sources.spec import Download, SourceSpec
 
 _DRIVE = "https://drive.google.com/drive/folders"
@@ -27,11 +25,6 @@ _MNIST_MD5 = {
 _DIG_SUFFIXES = ("node_features.pkl", "node_indicator.txt", "edge_index.txt", "graph_labels.txt")
 
 
-def sources_of(name: str) -> tuple[SourceSpec, ...]:
-    """A built-in dataset's sources, the most official first."""
-    return _BY_FAMILY[FAMILY_OF[name].name.removesuffix("-symmetric")](name)
-
-
 def spacy_model() -> SourceSpec:
     """The parser of the Graph-SST2 rebuild. Its makers publish it as a wheel, of which only data files are taken."""
     model = "en_core_web_sm-3.8.0"
@@ -46,11 +39,11 @@ def spacy_model() -> SourceSpec:
     )
 
 
-def _generated(name: str) -> tuple[SourceSpec, ...]:
+def generated(name: str) -> tuple[SourceSpec, ...]:
     return (SourceSpec("generated", "rebuilt", "generated, seed 0", lambda context: builtin.motifs.build(context)),)
 
 
-def _drugood(name: str) -> tuple[SourceSpec, ...]:
+def drugood(name: str) -> tuple[SourceSpec, ...]:
     file = f"lbap_core_{name.replace('-', '_')}.json"
     official = SourceSpec(
         "drugood-chembl30",
@@ -79,7 +72,7 @@ def _drugood(name: str) -> tuple[SourceSpec, ...]:
     return official, earlier, _unrecognised(official)
 
 
-def _ki_standin(name: str) -> tuple[SourceSpec, ...]:
+def ki_standin(name: str) -> tuple[SourceSpec, ...]:
     spec = SourceSpec(
         "chembl32-ki",
         "stand-in",
@@ -95,7 +88,7 @@ def _ki_standin(name: str) -> tuple[SourceSpec, ...]:
     return spec, replace(_unrecognised(spec), provenance="stand-in")
 
 
-def _molhiv(name: str) -> tuple[SourceSpec, ...]:
+def molhiv(name: str) -> tuple[SourceSpec, ...]:
     spec = SourceSpec(
         "molhiv-v1",
         "official",
@@ -109,7 +102,7 @@ def _molhiv(name: str) -> tuple[SourceSpec, ...]:
     return spec, _unrecognised(spec)
 
 
-def _mnist(name: str) -> tuple[SourceSpec, ...]:
+def mnist(name: str) -> tuple[SourceSpec, ...]:
     published = SourceSpec(
         "mnist-75sp",
         "official",
@@ -131,7 +124,7 @@ def _mnist(name: str) -> tuple[SourceSpec, ...]:
     return published, rebuilt
 
 
-def _sst2(name: str) -> tuple[SourceSpec, ...]:
+def sst2(name: str) -> tuple[SourceSpec, ...]:
     published = SourceSpec(
         "graph-sst2",
         "official",
@@ -164,15 +157,3 @@ def _unrecognised(spec: SourceSpec) -> SourceSpec:
 @cache
 def _checksums(key: str) -> dict[str, str]:
     return tomllib.loads((files(__package__) / "checksums.toml").read_text(encoding="utf-8"))[key]
-
-
-_BY_FAMILY: dict[str, Callable[[str], tuple[SourceSpec, ...]]] = {
-    "tpg": _generated,
-    "spmotif": _generated,
-    "ec50": _drugood,
-    "ki": _drugood,
-    "ki-standin": _ki_standin,
-    "molhiv": _molhiv,
-    "mnist-75sp": _mnist,
-    "graph-sst2": _sst2,
-}

@@ -10,8 +10,8 @@ from ..core.packed import both_ways, pack
 from ..core.split import Split
 from ..errors import GraphshiftError
 from ..sources import raw_files
+from ..sources.context import BuildContext
 from ..sources.pickles import read_pickle
-from ..sources.spec import BuildContext
 
 CLASSES = ("negative", "positive")
 POOL_DEGREE = 1.76785714

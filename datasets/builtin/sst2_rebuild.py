@@ -12,7 +12,7 @@ from ..core.packed import both_ways, pack
 from ..core.split import Split
 from ..errors import writing
 from ..sources import raw_files
-from ..sources.spec import BuildContext
+from ..sources.context import BuildContext
 from . import language_models
 from .language_models import WIDTH, Text
 from .sst2 import CLASSES, degree_split

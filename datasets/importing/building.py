@@ -1,6 +1,5 @@
 """From rows and their splits to a stored dataset, with an account of what became of every row."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +11,14 @@ from ..cache import store
 from ..cache.locations import Locations
 from ..cache.locks import locked
 from ..cache.manifest import verify
-from ..catalog import FAMILIES, FAMILY_OF
-from ..core.dataset import ALL_SPLITS, SPLITS, Dataset
+from ..core.dataset import ALL_SPLITS, SPLITS, Dataset, Metric
 from ..core.split import Split
 from ..errors import GraphshiftError, writing
-from ..names import imported_names
+from ..registry import check_name, imported_names
 from .input_data import InputData
 from .splitting.assignment import LEFT_OUT, Assignment
 
 REPORT = "import.txt"
-_BUILT_IN = {*FAMILIES, *FAMILY_OF, *(family.title.lower() for family in FAMILIES.values())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +33,7 @@ class Imported:
 
 
 def folder_for(name: str, cache: str | Path | None) -> Path:
-    if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,62}[A-Za-z0-9])?", name):
-        raise GraphshiftError(
-            f"{name!r} can't name a dataset. Use up to 64 letters, digits, '-', '_' and '.', with a letter or digit "
-            "at each end."
-        )
-    if name.lower() in _BUILT_IN:
-        raise GraphshiftError(f"'{name}' is the name of a built-in dataset. Choose another --name.")
+    check_name(name, "Choose another --name.")
     for other in imported_names(cache):
         if other != name and other.lower() == name.lower():
             raise GraphshiftError(f"'{name}' differs only in letter case from '{other}'. Choose another --name.")
@@ -52,7 +43,8 @@ def folder_for(name: str, cache: str | Path | None) -> Path:
 def build(
     name: str, source: InputData, labels: np.ndarray, class_names: tuple[str, ...], assignment: Assignment
 ) -> Dataset:
-    _check_classes(source, labels, class_names, assignment)
+    by_split = {split: labels[rows] for split, rows in _rows_of(assignment).items()}
+    source.notes.extend(check_classes(by_split, class_names, f"The {assignment.how}", _advice(source, assignment)))
     _note_repeats(source, labels, assignment.parts != LEFT_OUT)
     splits = {
         split: Split(
@@ -72,12 +64,16 @@ def build(
         id_test=splits.get("id_test"),
         features=source.features,
         class_names=class_names,
-        metric="roc_auc" if len(class_names) == 2 else "accuracy",
+        metric=metric_for(class_names),
         provenance="imported",
         source=f"{source.title}, {assignment.how}",
         fingerprint=store.fingerprint(*map(splits.get, ALL_SPLITS)),
         featuriser=None if source.smiles is None else "ogb",
     )
+
+
+def metric_for(class_names: tuple[str, ...]) -> Metric:
+    return "roc_auc" if len(class_names) == 2 else "accuracy"
 
 
 def _rows_of(assignment: Assignment) -> dict[str, np.ndarray]:
@@ -86,27 +82,36 @@ def _rows_of(assignment: Assignment) -> dict[str, np.ndarray]:
     return {split: rows for split, rows in rows_of.items() if len(rows) or split in SPLITS}
 
 
-def _check_classes(source: InputData, labels: np.ndarray, class_names: tuple[str, ...], assignment: Assignment) -> None:
+def _advice(source: InputData, assignment: Assignment) -> str:
     advice = "Try another --shift, larger --fractions for val and test, another --threshold, or more rows."
     if "column '" in assignment.how:
         advice = "Mend that column, or pass --split none with a --shift."
     if source.left_out:
         place, reason = min(source.left_out.items())
         advice += f" {len(source.left_out):,} row(s) were left out, the first at {source.unit} {place}: {reason}."
-    for split, rows in _rows_of(assignment).items():
-        present = np.unique(labels[rows]).tolist()
+    return advice
+
+
+def check_classes(
+    by_split: dict[str, np.ndarray], class_names: tuple[str, ...], culprit: str, advice: str
+) -> list[str]:
+    """Refuse labels that can't be trained on or scored. The result has a note for each lesser gap."""
+    notes = []
+    for split, labels in by_split.items():
+        present = np.unique(labels).tolist()
         absent = [name for label, name in enumerate(class_names) if label not in present]
         if not present:
-            raise GraphshiftError(f"The {assignment.how} leaves {split} empty. {advice}")
+            raise GraphshiftError(f"{culprit} leaves {split} empty. {advice}")
         if len(present) == 1:
             raise GraphshiftError(
-                f"The {assignment.how} leaves {split} with one class: its {len(rows):,} row(s) are all "
+                f"{culprit} leaves {split} with one class: its {len(labels):,} row(s) are all "
                 f"'{class_names[present[0]]}', so a score there would mean nothing. {advice}"
             )
         if absent and split == "train":
-            raise GraphshiftError(f"The {assignment.how} leaves train without the class '{absent[0]}'. {advice}")
+            raise GraphshiftError(f"{culprit} leaves train without the class '{absent[0]}'. {advice}")
         if absent:
-            source.notes.append(f"No row of {split} has the class {' or '.join(map(repr, absent))}.")
+            notes.append(f"No row of {split} has the class {' or '.join(map(repr, absent))}.")
+    return notes
 
 
 def _note_repeats(source: InputData, labels: np.ndarray, kept: np.ndarray) -> None:

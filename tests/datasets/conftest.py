@@ -8,6 +8,8 @@ import pytest
 from graphshift.datasets import availability
 from graphshift.datasets.builtin import specs
 from graphshift.datasets.cache.locations import Locations
+from graphshift.datasets.loading import obtain
+from graphshift.datasets.registry import one_dataset
 from graphshift.datasets.sources import raw_files
 
 
@@ -21,6 +23,12 @@ def places(tmp_path):
 @pytest.fixture
 def locations(places):
     return Locations.resolve(**places)
+
+
+@pytest.fixture
+def locate(locations):
+    """A dataset's folder in that cache, built first if need be."""
+    return lambda name: obtain(one_dataset(name, locations.cache), locations)[0]
 
 
 @pytest.fixture
@@ -68,7 +76,7 @@ def publish(monkeypatch):
 @pytest.fixture
 def change_sources(monkeypatch):
     """Pass every source through a function that gives the fields to change."""
-    original = specs.sources_of
+    original = availability.sources_of
 
     def change(fields):
         monkeypatch.setattr(

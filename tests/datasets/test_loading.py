@@ -13,8 +13,7 @@ from graphshift.datasets.builtin import drugood, motifs
 from graphshift.datasets.cache import store
 from graphshift.datasets.cache.locations import Locations, expanded
 from graphshift.datasets.errors import CannotWrite
-from graphshift.datasets.loading import locate
-from graphshift.datasets.names import expand
+from graphshift.datasets.registry import resolve
 
 
 @pytest.fixture
@@ -73,9 +72,9 @@ def test_a_new_recipe_version_builds_again(write_drugood, places, builds, change
     assert (first_smiles(places), builds()) == ("CCO", 2)
 
 
-def test_a_damaged_cache_is_rebuilt_while_the_raw_files_last(write_drugood, places, builds):
+def test_a_damaged_cache_is_rebuilt_while_the_raw_files_last(write_drugood, places, builds, locate):
     path = write_drugood()
-    features = locate("ec50-assay", **places) / "train.x.npy"
+    features = locate("ec50-assay") / "train.x.npy"
     features.write_bytes(b"")
     assert (first_smiles(places), builds()) == ("CCO", 2)
     features.write_bytes(b"")
@@ -85,7 +84,7 @@ def test_a_damaged_cache_is_rebuilt_while_the_raw_files_last(write_drugood, plac
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_processes_that_build_at_once_share_one_build(write_drugood, places, builds):
+def test_processes_that_build_at_once_share_one_build(write_drugood, places, builds, locate):
     write_drugood()
     # Forked, the processes keep the counting builder and needn't import torch again.
     context = multiprocessing.get_context("fork")
@@ -93,7 +92,7 @@ def test_processes_that_build_at_once_share_one_build(write_drugood, places, bui
 
     def work():
         start.wait()
-        store.read(locate("ec50-assay", **places))
+        store.read(locate("ec50-assay"))
 
     processes = [context.Process(target=work) for _ in range(3)]
     for process in processes:
@@ -103,9 +102,9 @@ def test_processes_that_build_at_once_share_one_build(write_drugood, places, bui
     assert ([process.exitcode for process in processes], builds()) == ([0, 0, 0], 1)
 
 
-def test_the_folder_opens_anywhere(write_drugood, places, tmp_path):
+def test_the_folder_opens_anywhere(write_drugood, places, tmp_path, locate):
     write_drugood()
-    shutil.move(locate("ec50-assay", **places), tmp_path / "sent")
+    shutil.move(locate("ec50-assay"), tmp_path / "sent")
     assert store.read(tmp_path / "sent").train.smiles[0] == "CCO"
 
 
@@ -217,6 +216,9 @@ def test_an_imported_dataset_loads_and_is_never_deleted(places, locations):
 
 
 def test_names_expand_in_any_case_without_repeats():
+    def expand(names):
+        return [spec.name for spec in resolve(names)]
+
     assert expand(["MolHIV", "EC50", "ec50-size"]) == ["molhiv", "ec50-assay", "ec50-scaffold", "ec50-size"]
     assert expand(["SP-Motif"]) == expand(["spmotif"]) == [f"spmotif-{bias}" for bias in ("0.33", "0.5", "0.7", "0.9")]
 
@@ -249,11 +251,12 @@ def test_locations_come_from_arguments_then_the_environment(monkeypatch, tmp_pat
         Locations.resolve()
 
 
-def test_finding_a_built_dataset_imports_nothing_heavy(write_drugood, places):
+def test_finding_a_built_dataset_imports_nothing_heavy(write_drugood, places, locate):
     write_drugood()
-    locate("ec50-assay", **places)
+    locate("ec50-assay")
     script = (
-        "import sys; from graphshift.datasets import inventory, loading; loading.locate('ec50-assay', *sys.argv[1:]);"
+        "import sys; from graphshift.datasets import inventory, loading, registry;"
+        "loading.obtain(registry.one_dataset('ec50-assay'), loading.Locations.resolve(*sys.argv[1:]));"
         "print({'torch', 'numpy', 'pandas', 'requests'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *places.values()], text=True) == "set()\n"

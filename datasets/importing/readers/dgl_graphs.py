@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -136,8 +136,14 @@ def pack_arrays(graphs: Sequence[Arrays]) -> Packed:
     return pack(x, src, dst, [len(each.x) for each in graphs], [len(each.src) for each in graphs], edge_feat, weight)
 
 
-def graph_source(title: str, graphs: Sequence[Any], columns: Mapping[str, Any]) -> InputData:
-    """Graphs come from a program, so a bad one is a fault in that program and stops the import."""
+def graph_source(
+    title: str, graphs: Sequence[Any], columns: Mapping[str, Any], name: Callable[[int], str] | None = None
+) -> InputData:
+    """Graphs come from a program, so a bad one is a fault in that program and stops the import.
+
+    `name` says in a message which graph stands at a position.
+    """
+    name = name or (lambda position: f"graph {position} of {title}")
     limits.refuse_rows(title, len(graphs), "graphs")
     if not graphs:
         raise GraphshiftError(f"There are no graphs in {title}.")
@@ -146,17 +152,16 @@ def graph_source(title: str, graphs: Sequence[Any], columns: Mapping[str, Any]) 
         try:
             arrays.append(to_arrays(graph))
         except BadRowError as error:
-            raise GraphshiftError(f"Can't use graph {position} of {title}: {error}.") from None
+            raise GraphshiftError(f"Can't use {name(position)}: {error}.") from None
     first = next((position for position, each in enumerate(arrays) if len(each.src)), 0)
     for position, each in enumerate(arrays):
         if (each if len(each.src) else arrays[first]._replace(x=each.x)).form != arrays[first].form:
             raise GraphshiftError(
-                f"The graphs of {title} differ: graph {first} has {arrays[first].form}, but graph {position} has "
-                f"{each.form}."
+                f"The graphs differ: {name(first)} has {arrays[first].form}, but {name(position)} has {each.form}."
             )
     packed, cells = pack_arrays(arrays), graph_columns(columns, len(graphs))
-    unused = [f"ndata['{name}']" for name in graphs[first].ndata if name not in ("feat", dgl.NID)]
-    unused += [f"edata['{name}']" for name in graphs[first].edata if name not in ("feat", "weight", dgl.EID)]
+    unused = [f"ndata['{key}']" for key in graphs[first].ndata if key not in ("feat", dgl.NID)]
+    unused += [f"edata['{key}']" for key in graphs[first].edata if key not in ("feat", "weight", dgl.EID)]
     notes = [f"Not used: {', '.join(unused)}. Only 'feat' and the edges' 'weight' are read."] if unused else []
     if "feat" not in graphs[first].ndata:
         notes.append("The graphs have no ndata['feat'], so every node has the one feature 1.")

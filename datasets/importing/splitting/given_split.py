@@ -33,11 +33,12 @@ def find_split_column(columns: Mapping[str, Sequence[str]]) -> str | None:
 def _names_splits(cells: Sequence[str]) -> bool:
     # A spread of rows, since a file may be sorted by split and have many columns.
     sample = [cell for cell in cells[:: max(1, len(cells) // 1000)] if cell]
-    parts = [part for cell in sample if (part := _part(cell)) is not None]
+    parts = [part for cell in sample if (part := part_of(cell)) is not None]
     return 0 in parts and 2 * len(parts) > len(sample)
 
 
-def _part(cell: str) -> int | None:
+def part_of(cell: str) -> int | None:
+    """The position in ALL_SPLITS of the split that a word names."""
     key = normalised(cell)
     # Only its punctuation tells "val_id" from "valid".
     return _PART["idval"] if key == "valid" and re.search(r"l[\W_]+i", word(cell)) else _PART.get(key)
@@ -46,7 +47,7 @@ def _part(cell: str) -> int | None:
 def read_split(name: str, cells: Sequence[str]) -> list[int | None]:
     """Each row's split as a position in ALL_SPLITS, or None if its cell names none."""
     numbered = {cell.removesuffix(".0") for cell in cells if cell} == _NUMBERS.keys()
-    parts = [_NUMBERS.get(cell.removesuffix(".0")) if numbered else _part(cell) for cell in cells]
+    parts = [_NUMBERS.get(cell.removesuffix(".0")) if numbered else part_of(cell) for cell in cells]
     if 0 not in parts or 2 not in parts:
         values = ", ".join(f"'{cell}'" for cell in sorted(set(cells))[:6])
         raise GraphshiftError(

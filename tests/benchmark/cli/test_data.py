@@ -11,7 +11,6 @@ from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.datasets import load
 from graphshift.datasets.builtin import motifs
 from graphshift.datasets.cache import store
-from graphshift.datasets.loading import locate
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def states(command):
 
 def test_list_shows_each_state(command, tmp_path):
     command("prepare", "tpg-0.8-0.6", "tpg-0.8-0.7")
-    (locate("tpg-0.8-0.7", cache=tmp_path) / "test.x.npy").unlink()
+    next(tmp_path.glob("built/tpg-0.8-0.7/*/test.x.npy")).unlink()
     store.write(replace(motifs.toy(1), provenance="imported"), tmp_path / "imported" / "mine")
     (tmp_path / "raw" / "DrugOOD").mkdir(parents=True)
     (tmp_path / "raw" / "DrugOOD" / "lbap_core_ki_size.json").touch()

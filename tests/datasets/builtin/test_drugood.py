@@ -11,7 +11,6 @@ from graphshift.datasets import GraphshiftError, load
 from graphshift.datasets.availability import availability_of
 from graphshift.datasets.builtin import ki_standin, specs
 from graphshift.datasets.cache import store
-from graphshift.datasets.loading import locate
 from graphshift.datasets.sources import raw_files
 
 
@@ -37,9 +36,9 @@ def test_the_in_distribution_splits_change_no_hash_and_may_be_absent(write_drugo
     assert (bare.fingerprint, bare.digest) == (full.fingerprint, full.digest)
 
 
-def test_a_build_without_them_is_served_only_while_the_raw_file_is_gone(write_drugood, places, capsys):
+def test_a_build_without_them_is_served_only_while_the_raw_file_is_gone(write_drugood, places, capsys, locate):
     path = write_drugood()
-    folder = locate("ec50-assay", **places)
+    folder = locate("ec50-assay")
     earlier = folder.with_name(folder.name.replace("-v2-", "-v1-"))
     store.write(replace(store.read(folder), id_val=None, id_test=None), earlier)
     shutil.rmtree(folder)
@@ -49,7 +48,7 @@ def test_a_build_without_them_is_served_only_while_the_raw_file_is_gone(write_dr
     write_drugood()
     assert load("ec50-assay", **places).id_val.smiles == ["CF"]
     path.unlink()
-    assert locate("ec50-assay", **places) == folder and earlier.exists()
+    assert locate("ec50-assay") == folder and earlier.exists()
 
 
 @pytest.mark.parametrize(
@@ -122,7 +121,7 @@ def test_the_splitting_rules_give_the_curators_ec50_splits(real_data):
 
 def test_the_real_ki_records_give_the_known_molecules(real_data):
     records = ki_standin.read_records(
-        raw_files.find(specs.sources_of("ki-standin-assay")[0], real_data / "ChEMBL32-Ki")
+        raw_files.find(specs.ki_standin("ki-standin-assay")[0], real_data / "ChEMBL32-Ki")
     )
     values = ki_standin.merge_molecules(records)["value"]
     assert (records["assay_chembl_id"].nunique(), len(values)) == (210, 10_623)

@@ -13,7 +13,7 @@ import torch
 from graphshift.datasets import GraphshiftError, load
 from graphshift.datasets.builtin import language_models, sst2_rebuild
 from graphshift.datasets.errors import CannotWrite
-from graphshift.datasets.sources.spec import BuildContext
+from graphshift.datasets.sources.context import BuildContext
 
 LENGTHS = [9, 1, 2, 3, 12, 4, 5, 8, *range(20, 9, -1), 3]
 POOL = [at for at, length in enumerate(LENGTHS) if length >= 9]
@@ -154,7 +154,7 @@ def test_without_the_extra_the_message_says_how_to_install_it(text, places, monk
 
 
 def test_offline_forbids_the_parsers_download(locations):
-    context = BuildContext("graph-sst2", None, (), locations.cache, locations)
+    context = BuildContext("graph-sst2", "accuracy", None, (), locations.cache, locations)
     with pytest.raises(GraphshiftError, match=r"Downloads are off.*spacy download en_core_web_sm.*--spacy-model"):
         language_models._download_spacy(context)
 
@@ -172,7 +172,7 @@ def test_the_parsers_download_says_that_the_cache_cannot_be_written(locations, m
     monkeypatch.setattr("requests.Session.get", lambda *args, **kwargs: pytest.fail("It went online."))
     unwritable = replace(locations, cache=Path(__file__, "below"), offline=False)
     with pytest.raises(CannotWrite):
-        language_models._download_spacy(BuildContext("graph-sst2", None, (), unwritable.cache, unwritable))
+        language_models._download_spacy(BuildContext("graph-sst2", "accuracy", None, (), unwritable.cache, unwritable))
 
 
 def test_bert_is_asked_for_at_one_commit(monkeypatch):
