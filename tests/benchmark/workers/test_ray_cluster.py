@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -29,6 +30,29 @@ class Held(GALA):
         return super().loss(batch, epoch)
 """
 
+NET = """
+class Net(torch.nn.Module):
+    def __init__(self, inputs, backbone, features):
+        super().__init__()
+        self.linear = torch.nn.Linear(inputs, backbone.width)
+
+    def forward(self, x, graphs, mask):
+        h = self.linear(x)
+        return h.index_add(0, graphs.dst, mask[:, None] * h[graphs.src]).tanh()
+"""
+
+RINGS = """
+import dgl, networkx as nx
+
+def rings():
+    return {name: [example(index % 2) for index in range(24)] for name in ("train", "val", "test", "id_test")}
+
+def example(label):
+    graph = dgl.from_networkx((nx.cycle_graph if label else nx.path_graph)(random.randint(4, 9)))
+    graph.ndata["feat"] = torch.rand(graph.num_nodes(), 4)
+    return graph, label
+"""
+
 # Leaves a grandchild behind, and breaks ERM for the rest of its process's life.
 VANDAL = """
 class Vandal(ERM):
@@ -43,6 +67,10 @@ def only_on_loopback(*processes):
         with suppress(psutil.NoSuchProcess):
             for connection in process.net_connections():
                 assert connection.laddr.ip in ("127.0.0.1", "::ffff:127.0.0.1", "::1"), process.cmdline()
+
+
+def predictions(out):
+    return {path.name: path.read_bytes() for path in out.glob("predictions/*.safetensors")}
 
 
 @pytest.fixture
@@ -92,14 +120,23 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     cluster, on_loopback, flags, grid, out, tmp_path, plug_in, start, wait_for, results_of, alive
 ):
     mine, beside = plug_in(HELD), plug_in(f"SIGNALS = Path({str(tmp_path)!r})", "beside.py")
-    local = grid([mine, "dlg"], epochs=4, seeds=2, out=tmp_path / "local").out
+    net, rings, protocol = plug_in(NET, "net.py"), plug_in(RINGS, "rings.py"), tmp_path / "lab.toml"
+    protocol.write_text('extends = "quick"\nseeds = 2\ndata.all.schedule.batch_size = 12\n')
+    own = {"protocol": protocol, "datasets": f"{rings}:rings", "cache": tmp_path / "cache", "epochs": 4}
+    local = tmp_path / "local"
+    for index in (1, 2):
+        where = {"shard": f"{index}/2", "out": tmp_path / str(index)}
+        assert grid([mine, "dlg"], **own, settings={"Held.backbone": f"{net}:Net"}, **where).trained == 2
+        shutil.copytree(where["out"], local, dirs_exist_ok=True)
+
     (tmp_path / "hold").touch()
     address = cluster.stdout.readline().strip()
     assert address.startswith("127.0.0.1:")
-    more = ["--epochs", 4, "--seeds", 2, "--checkpoint-seconds", 0, "--save-models", "--ray", address]
-    driver = start(*flags, "--methods", mine, "dlg", *more, **on_loopback)
+    command = ["run", "--methods", mine, "dlg", "--set", f"Held.backbone={net}:Net", "--out", out, "--ray", address]
+    command += [f"--{name}={value}" for name, value in own.items()]
+    driver = start(*command, "--checkpoint-seconds", 0, "--save-models", "--log", "tensorboard", **on_loopback)
     wait_for(lambda: list(out.glob("plans/*.json")), driver)
-    for path in (mine, beside):
+    for path in (mine, beside, net, rings, protocol):
         Path(path).unlink()
 
     # Each node is then in the middle of a run, whose checkpoint has reached the driver.
@@ -115,7 +152,17 @@ def test_two_nodes_give_the_local_scores_also_when_one_is_killed(
     _, said = driver.communicate(timeout=300)
     assert driver.returncode == 0 and "Trying again" in said, said
     assert results_of(out) == results_of(local)
-    assert sorted(slot.record.resumed_from_epoch for slot in status(out)) == [0, 0, 0, 2]
+    records = [slot.record for slot in status(out)]
+    assert sorted(record.resumed_from_epoch for record in records) == [0, 0, 0, 2]
+    (resumed,) = (record for record in records if record.resumed_from_epoch)
+    assert resumed.row.label == "Held backbone=Net epochs=4" and resumed.recipe.schedule["batch_size"] == 12
+    assert (resumed.recipe.protocol, resumed.recipe.data.name, set(resumed.scores)) == (
+        "lab",
+        "rings",
+        {"val", "id_test"},
+    )
+    assert len(predictions(out)) == 4 and predictions(out) == predictions(local)
+    assert len(list(out.glob("tensorboard/rings/*/seed*"))) == 4
     assert len(list(out.glob("models/*.safetensors"))) == 4
     assert len(list(tmp_path.glob("node-cache/received/*/dataset.json"))) == 1
 
