@@ -1,4 +1,4 @@
-"""Where an epoch's time goes, by timing the matrix products and the compiled loops where they are called."""
+"""Where an epoch's time goes, by timing the compiled loops where they are called."""
 
 import time
 from collections import Counter
@@ -18,11 +18,7 @@ from graphshift.methods.nn import ops
 
 _DENSE = import_module("graphshift.methods.nn.ops.kernels.dense")
 _PARTS: dict[str, list[tuple[Any, str]]] = {
-    "Products": [(_DENSE, "product"), (_DENSE, "transposed_product")],
-    "BatchNorm, ReLU, dropout": [
-        *((_DENSE, name) for name in ("_columns", "_activate", "_activate_back", "_normalise_back")),
-        (ops, "draw_dropout"),
-    ],
+    "Dense layers": [(_DENSE, "_forward"), (_DENSE, "_backward"), (ops, "draw_dropout")],
     "Graph loops": [
         (import_module(f"graphshift.methods.nn.ops.kernels.{module}"), name)
         for module, names in {

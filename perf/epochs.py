@@ -8,15 +8,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from contenders import BASELINES, Contender, Epoch, method_class, train_graphshift
-from torch.utils.flop_counter import FlopCounterMode
 from workloads import TARGETS, Workload
 
 from graphshift.methods.catalog import PAPER_METHODS
-from graphshift.methods.nn.ops.dispatch import plain_only
 
 Rows = Iterator[dict[str, Any]]
+# The share of each dataset that stands for it under `laptop`.
+SAMPLES = {
+    "tpg-0.8-0.9": 0.25,
+    "spmotif-0.9": 0.15,
+    "ec50-assay": 0.2,
+    "mnist-75sp": 0.04,
+    "graph-sst2": 0.03,
+    "molhiv": 0.04,
+}
 
 
 @dataclass(frozen=True)
@@ -55,43 +61,15 @@ def targets(rounds: int, device: str) -> Rows:
             "Ratio": f"{min(times[name].median for name in libraries) / ours:.1f}",
             "Target": f"{target:g}",
             "Ratio to tuned": f"{min(times[f'tuned {name}'].median for name in libraries) / ours:.1f}",
-            "Floor": f"{floor(workload):.2f}" if device == "cpu" else "",
             "Peak MB": " / ".join(f"{times[name].peak_mb:.0f}" for name in ("graphshift", *libraries)),
         }
 
 
-def floor(workload: Workload) -> float:
-    """The seconds that an epoch's matrix products need at the best rate seen, with a row for every node."""
-    sample = replace(workload, share=workload.share / 4)
-    with plain_only(), FlopCounterMode(display=False) as counter:
-        train_graphshift(method_class(workload), sample.load(), "cpu", 1, lambda: None)
-    return 4 * counter.get_total_flops() / best_flops()
-
-
-def best_flops() -> float:
-    rates = []
-    for rows, inputs, outputs in ((480, 32, 64), (1024, 256, 256)):
-        left, right = np.ones((rows, inputs), np.float32), np.ones((inputs, outputs), np.float32)
-        for first, second in [(left, right), (torch.from_numpy(left), torch.from_numpy(right))] * 100:
-            started = time.perf_counter()
-            first @ second
-            rates.append(2 * rows * inputs * outputs / (time.perf_counter() - started))
-    return max(rates)
-
-
 def laptop(rounds: int, device: str) -> Rows:
     """Seconds per epoch under `laptop`, scaled up from a sample of each dataset. GALA's is without upsampling."""
-    shares = {
-        "tpg-0.8-0.9": 0.25,
-        "spmotif-0.9": 0.15,
-        "ec50-assay": 0.2,
-        "mnist-75sp": 0.04,
-        "graph-sst2": 0.03,
-        "molhiv": 0.04,
-    }
     for method in PAPER_METHODS:
         row: dict[str, Any] = {"Method": method}
-        for dataset, share in shares.items():
+        for dataset, share in SAMPLES.items():
             workload, ends = Workload(method, dataset, "laptop", share), []
             train_graphshift(method_class(workload), workload.load(), device, 1 + rounds, _clock(ends))
             row[dataset] = f"{np.median(np.diff(ends)) / share:.1f}"

@@ -5,13 +5,16 @@ import sys
 
 from breakdown import breakdown
 from epochs import compilers, growth, laptop, targets
+from release import grid, steps
 from system import system
 from tabulate import tabulate
 
 from graphshift.benchmark.training.devices import tune_process
 from graphshift.datasets import GraphshiftError
 
-SECTIONS = {section.__name__: section for section in (targets, breakdown, laptop, compilers, growth, system)}
+SECTIONS = {
+    section.__name__: section for section in (targets, steps, grid, breakdown, laptop, compilers, growth, system)
+}
 
 
 def main() -> None:

@@ -44,9 +44,9 @@ def _scaled(split: Split, share: float) -> Split:
 TARGETS = {
     Workload("erm", "tpg-0.8-0.9"): 4.0,
     Workload("ciga", "tpg-0.8-0.9", share=0.5): 4.0,
-    Workload("dlg", "tpg-0.8-0.9", share=0.5): 4.0,
-    Workload("dir", "spmotif-0.9", share=0.5): 4.0,
+    Workload("dlg", "tpg-0.8-0.9", share=0.5): 3.0,
+    Workload("dir", "spmotif-0.9", share=0.5): 3.0,
     Workload("erm", "ec50-assay", share=0.25): 2.5,
     Workload("gala", "ec50-assay", share=0.1): 2.5,
-    Workload("dlg", "mnist-75sp", share=0.1): 4.0,
+    Workload("dlg", "mnist-75sp", share=0.1): 3.0,
 }

@@ -1,5 +1,7 @@
 """Stacks of layers: from graphs, and a mask on their arcs, to node embeddings."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,7 +13,8 @@ from .custom import CustomLayers
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
 from .layers import ARMALayer, GATLayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, PNALayer, times
-from .ops import pool
+from .ops import add, join, lookup, pool
+from .ops.dispatch import fused
 from .twins import Distinct, merge_twins
 
 _EDGE_LAYERS = {"gin": GINLayer, "gcn": GCNLayer, "gat": GATLayer, "pna": PNALayer}
@@ -65,10 +68,11 @@ class GNN(nn.Module):
             )
         if self.backbone.edge_weights:
             mask = times(graphs.edge_weight, mask)
+        run = partial(fused, self._run) if _fusable(self.children()) else self._run
         if inputs is None and self._mergeable() and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
             with repeated(twins.sizes):
-                return Distinct(self._run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
-        return Distinct(self._run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
+                return Distinct(run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
+        return Distinct(run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
 
     def _mergeable(self) -> bool:
         """Whether twins get equal embeddings. A method may have changed the layers, so the backbone doesn't say."""
@@ -80,7 +84,7 @@ class GNN(nn.Module):
         if self.categories is not None:
             h = self.categories(h)
         if extra is not None:
-            h = torch.cat([h, extra], 1)
+            h = join(h, extra, 1)
         if self.input_map is not None:
             h = self.input_map(h)
         if self.virtual_node is not None:
@@ -106,11 +110,11 @@ class VirtualNode(nn.Module):
         )
 
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None, layers: nn.ModuleList) -> Tensor:
-        state = self.start.expand(graphs.num_graphs, -1)
+        state = self.start
         for depth, layer in enumerate(layers):
-            h = h + (state.index_select(0, graphs.node_graph) if depth else self.start)
+            h = add(h, lookup(state, graphs.node_graph[:, None]) if depth else state)
             if depth < len(self.updates):
-                state = self.updates[depth](state + pool(h, graphs, "sum"))
+                state = self.updates[depth](add(state, pool(h, graphs, "sum")))
             h = layer(h, graphs, mask)
         return h
 
@@ -124,6 +128,34 @@ class Stacked(nn.Module):
 
     def forward(self, graphs: Graphs, mask: Tensor | None = None) -> Tensor:
         return self.second(graphs, mask, self.first(graphs, mask))
+
+
+_FUSABLE = {
+    nn.ModuleList,
+    nn.Sequential,
+    Dense,
+    Categories,
+    EdgeTable,
+    VirtualNode,
+    GINLayer,
+    *_WEIGHTED_LAYERS.values(),
+}
+
+
+def _fusable(modules: Iterable[nn.Module | None]) -> bool:
+    """Whether only `ops` would see what passes between these modules: none is the user's, or has a hook."""
+    for module in modules:
+        if module is not None and (
+            type(module) not in _FUSABLE
+            or "forward" in module.__dict__
+            or module._forward_hooks
+            or module._forward_pre_hooks
+            or module._backward_hooks
+            or module._backward_pre_hooks
+            or (module._modules and not _fusable(module._modules.values()))
+        ):
+            return False
+    return not nn.modules.module._has_any_global_hook()
 
 
 def _layer(backbone: Backbone, features: Features, inputs: int, last: bool, added_edges: bool) -> nn.Module:

@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -26,7 +27,8 @@ class Categories(nn.Module):
         if values.is_floating_point() or values.shape[1:] != self.sizes.shape:
             found = f"{values.dtype} of shape {tuple(values.shape)}"
             raise ValueError(f"these features are categories: {len(self.sizes)} columns of integers, not {found}")
-        if values.is_cpu and ((values < 0) | (values >= self.sizes)).any():
+        # Read as unsigned, a negative value is a huge one.
+        if values.is_cpu and (values.long().numpy().view(np.uint64) >= self.sizes.numpy().view(np.uint64)).any():
             raise ValueError(f"a feature is outside its categories, whose counts are {self.sizes.tolist()}")
         return ops.lookup(self.table, values + self.starts)
 
@@ -34,12 +36,17 @@ class Categories(nn.Module):
 class EdgeTable(nn.Module):
     """One vector per kind of edge and, with `added_edges`, a learned one for the arcs that a method adds."""
 
+    added: Tensor
+
     def __init__(self, features: Features, width: int, added_edges: bool) -> None:
         super().__init__()
         categories = features.edge_categories
         self.embed = Categories(categories, width) if categories else Dense(features.edge_dim, width)
-        self.added = nn.Parameter(torch.zeros(1, width)) if added_edges else None
+        if added_edges:
+            self.added = nn.Parameter(torch.zeros(1, width))
+        else:
+            self.register_buffer("added", torch.zeros(1, width), persistent=False)
 
     def forward(self, graphs: Graphs) -> Tensor:
         table = self.embed(graphs.edge_kinds)
-        return torch.cat([table, table.new_zeros(1, table.shape[1]) if self.added is None else self.added])
+        return ops.join(table, self.added, 0)

@@ -140,8 +140,8 @@ class ARMALayer(nn.Module):
         self.out = Dense(2 * inputs, width, fan_in=inputs, **after | {"relu": True})  # rows: V, W
 
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
-        weight = h.new_ones(graphs.num_edges) if graphs.edge_weight is None else graphs.edge_weight
-        degree = h.new_zeros(graphs.num_nodes).index_add(0, graphs.dst, weight)
+        weight = torch.ones_like(graphs.src, dtype=h.dtype) if graphs.edge_weight is None else graphs.edge_weight
+        degree = weight.new_zeros(graphs.num_nodes).index_add(0, graphs.dst, weight)
         root = torch.where(degree > 0, degree.rsqrt(), 0)
         return self.out(ops.neighbourhood(h, graphs, times(root[graphs.src] * weight * root[graphs.dst], mask)))
 

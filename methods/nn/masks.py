@@ -9,7 +9,8 @@ from torch import Tensor
 
 from ...datasets import Graphs
 from .ops import kernels, plain
-from .ops.dispatch import compiled, edits
+from .ops.dispatch import compiled
+from .ops.tape import edits
 
 # Scores are ranked in steps of this size, and ties go to the earlier arc. Arcs that are alike have equal scores up to
 # rounding, and the rounding depends on a graph's place in its batch, which must not decide between them.

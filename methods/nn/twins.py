@@ -13,9 +13,10 @@ from torch import Tensor
 
 from ...datasets import Graphs
 from .ops import lookup
-from .ops.dispatch import compiled, edits
+from .ops.dispatch import compiled
 from .ops.kernels import twins as kernel
 from .ops.kernels.jit import index
+from .ops.tape import edits
 
 # Merging must leave at most this share of the nodes to be worth its cost.
 _WORTHWHILE = 0.8

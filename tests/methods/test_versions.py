@@ -9,10 +9,10 @@ import json
 from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
-from torch.nn.modules.module import register_module_forward_hook
 
 from graphshift.benchmark.protocols.loader import PROTOCOLS, load_protocol
 from graphshift.benchmark.protocols.schema import Schedule
@@ -63,15 +63,17 @@ def measure(make, name, settings, tasks):
     cls, split, predictions = built_in(name), make.split([9, 12, 10, 14] * 6), []
     found = {"losses": [], "outputs": [], "val": []}
 
-    def keep(module, inputs, output):
+    def kept(module, graphs, forward=cls.forward):
+        output = forward(module, graphs)
         if type(module) is cls and not module.training:
             predictions.append(output)
+        return output
 
     for task in map(dict, tasks):
         linear_heads, task = task.pop("linear_heads", False), make.task(**task)
         task = replace(task, architecture=replace(task.architecture, linear_heads=linear_heads))
         schedule = Schedule(batch_size=12, lr=3e-3, epochs=2)
-        with register_module_forward_hook(keep):
+        with patch.object(cls, "forward", kept):
             curves = train(cls, cls.Config(**settings), task, split, split, schedule, "accuracy", seed=1).curves
         found["losses"] += [curve[-1] for term, curve in sorted(curves.items()) if term != "val"]
         found["val"] += curves["val"]

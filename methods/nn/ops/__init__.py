@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ....datasets import Graphs
 from . import kernels, plain
-from .dispatch import call
+from .dispatch import call, fusing
 from .plain import Dropout as Dropout
 from .plain import Norm as Norm
 from .plain import Pooling as Pooling
@@ -41,7 +41,7 @@ def dense(
     """dropout(ReLU(BatchNorm(x @ weight) * gain + bias)), where every part is optional."""
     _expect("the input", x, None, None if weight is None else weight.shape[0])
     width = (x if weight is None else weight).shape[1]
-    if norm is None and x.numel() * width < _SMALL_PRODUCT:
+    if norm is None and not fusing() and x.numel() * width < _SMALL_PRODUCT:
         return plain.dense(x, weight, bias, gain, norm, relu, drop)
     _expect("bias", bias, width)
     if drop is not None:
@@ -53,6 +53,21 @@ def dense(
         if not norm.by_batch and torch.is_grad_enabled():
             norm = norm._replace(running=norm.running.clone())  # a replay needs them as they are now
     return call(kernels.dense, plain.dense, (x, weight, bias, gain), norm, relu, drop)
+
+
+def add(first: Tensor, second: Tensor) -> Tensor:
+    """The sum of two matrices of one shape, of which either may be a single row as a vector."""
+    return call(kernels.add, plain.add, (first, second))
+
+
+def join(first: Tensor, second: Tensor, axis: int) -> Tensor:
+    """Two matrices, one above the other or, with `axis` 1, side by side."""
+    _expect(
+        "the extra columns" if axis else "the extra rows",
+        second,
+        *((first.shape[0], None) if axis else (None, first.shape[1])),
+    )
+    return call(kernels.join, plain.join, (first, second), axis)
 
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:

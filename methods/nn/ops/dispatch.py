@@ -1,22 +1,17 @@
-"""Sends an operation to its compiled kernel or to plain torch, and joins the kernel to autograd."""
+"""Sends an operation to its compiled kernel or to plain torch."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ....datasets import Graphs
-
-Pullback = Callable[[np.ndarray, tuple[bool, ...]], tuple[np.ndarray | None, ...]]
-"""Maps the output's gradient, and which inputs want one, to the inputs' gradients."""
-Kernel = Callable[..., tuple[np.ndarray, Pullback]]
+from .tape import Kernel, Tape, Value
 
 _PLAIN_ONLY = ContextVar("plain_only", default=False)
+_TAPE: ContextVar[Tape | None] = ContextVar("tape", default=None)
 
 
 @contextmanager
@@ -38,67 +33,31 @@ def compiled(first: Tensor) -> bool:
     return first.is_cpu and first.dtype in (torch.float32, torch.int64) and not _PLAIN_ONLY.get()
 
 
-def edits(graphs: object) -> int:
-    """How often the indices were changed in place. If ever, they are checked again, since the kernels trust them."""
-    if not isinstance(graphs, Graphs):
-        return 0
-    try:
-        count = graphs.src._version + graphs.dst._version + graphs.node_ptr._version + graphs.edge_ptr._version
-        count += 0 if graphs.edge_kind is None else graphs.edge_kind._version
-    except RuntimeError:  # tensors made under torch.inference_mode keep no count
-        count = 1
-    if count:
-        replace(graphs)
-    return count
-
-
-def call(kernel: Kernel, plain: Callable[..., Tensor], tensors: tuple[Tensor | None, ...], *options: Any) -> Tensor:
+def call(kernel: Kernel, plain: Callable[..., Tensor], tensors: tuple[Any, ...], *options: Any) -> Tensor:
     """`kernel` on the tensors as arrays if they are float32 on the CPU, and else `plain`.
 
     Both then get `options`, of which the first is the graphs, if the operation reads any.
     """
-    if _PLAIN_ONLY.get():
-        return plain(*tensors, *options)
-    for tensor in tensors:
-        if tensor is not None and (tensor.dtype is not torch.float32 or not tensor.is_cpu):
-            return plain(*tensors, *options)
-    edited = edits(options[0])
-    if torch.is_grad_enabled():
-        return _Compiled.apply(*tensors, (kernel, plain, options, edited))
-    return torch.from_numpy(kernel(*_arrays(tensors), *options)[0])
+    usable = not _PLAIN_ONLY.get()
+    for each in tensors:
+        if each is not None and type(each) is not Value and (each.dtype is not torch.float32 or not each.is_cpu):
+            usable = False
+    if not usable:
+        return plain(*map(_tensor, tensors), *options)
+    if (tape := _TAPE.get()) is None:
+        return _tensor(Tape().step(kernel, plain, tensors, options))
+    return cast(Tensor, tape.step(kernel, plain, tensors, options))
 
 
-def _arrays(tensors: tuple[Tensor | None, ...]) -> list[np.ndarray | None]:
-    return [None if tensor is None else tensor.contiguous().numpy() for tensor in tensors]
+def fused(function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """The function's result, as one autograd node. It may pass what an operation returns only to other operations."""
+    with setting(_TAPE, Tape()):
+        return _tensor(function(*arguments))
 
 
-class _Compiled(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        tensors, (kernel, ctx.plain, ctx.options, ctx.edited) = arguments[:-1], arguments[-1]
-        out, ctx.pullback = kernel(*_arrays(tensors), *ctx.options)
-        ctx.save_for_backward(*tensors)
-        return torch.from_numpy(out)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        # Reading the saved tensors makes autograd check that none was changed in place.
-        tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[:-1]
-        if edits(ctx.options[0]) != ctx.edited:
-            raise RuntimeError("the graphs were changed in place before their gradient was computed: change a copy")
-        if torch.is_grad_enabled():
-            return *_differentiable_gradients(ctx, tensors, wanted, gradient), None
-        gradients = ctx.pullback(gradient.contiguous().numpy(), wanted)
-        return *[torch.from_numpy(each) if want else None for each, want in zip(gradients, wanted, strict=True)], None
+def fusing() -> bool:
+    return _TAPE.get() is not None
 
 
-def _differentiable_gradients(
-    ctx: Any, tensors: tuple[Tensor | None, ...], wanted: tuple[bool, ...], gradient: Tensor
-) -> list[Tensor | None]:
-    """Under create_graph=True a kernel's gradient would be a constant, so the operation is replayed in plain torch."""
-    # Fresh views stop the gradient at this operation's inputs, even where one input was computed from another.
-    inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in tensors]
-    options = [option.replayed() if hasattr(option, "replayed") else option for option in ctx.options]
-    sources = [tensor for tensor, want in zip(inputs, wanted, strict=True) if want and tensor is not None]
-    found = iter(torch.autograd.grad(ctx.plain(*inputs, *options), sources, gradient, create_graph=True))
-    return [next(found) if want else None for want in wanted]
+def _tensor(value: Any) -> Any:
+    return value.tensor() if type(value) is Value else value

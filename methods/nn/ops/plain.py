@@ -66,6 +66,14 @@ def _activate(y: Tensor, relu: bool, drop: Dropout | None) -> Tensor:
     return y if drop is None else y * drop.keep * drop.boost
 
 
+def add(first: Tensor, second: Tensor) -> Tensor:
+    return first + second
+
+
+def join(first: Tensor, second: Tensor, axis: int) -> Tensor:
+    return torch.cat([first, second], axis)
+
+
 def lookup(table: Tensor, rows: Tensor) -> Tensor:
     return table[rows].sum(1)
 

@@ -3,7 +3,6 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import example, given
@@ -11,9 +10,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from graphshift.methods.nn import Dense, edge_noise, keep_arcs, ops, top_arcs
-from graphshift.methods.nn.ops.dispatch import plain_only
+from graphshift.methods.nn.ops.dispatch import fused, plain_only
 from graphshift.methods.nn.ops.kernels.jit import loop
-from graphshift.methods.nn.ops.kernels.products import product, transposed_product
 from graphshift.methods.nn.twins import merge_twins
 
 sizes = st.lists(st.integers(0, 7), min_size=1, max_size=5)
@@ -138,14 +136,20 @@ def test_selection_kernels_equal_plain_torch(make, sizes, ratio, up, ties):
         assert_close(found, select(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("rows", [0, 5, 488, 976, 1500])
-@pytest.mark.parametrize("by_torch", [False, True])
-def test_either_blas_gives_the_whole_product(rows, by_torch, monkeypatch):
-    monkeypatch.setattr("graphshift.methods.nn.ops.kernels.products._BY_TORCH", by_torch)
-    rng = np.random.default_rng(0)
-    tall, small, other = (rng.normal(size=shape).astype(np.float32) for shape in [(rows, 32), (32, 64), (rows, 64)])
-    np.testing.assert_allclose(product(tall, small), tall @ small, atol=1e-3)
-    np.testing.assert_allclose(transposed_product(tall, other), tall.T @ other, atol=1e-3)
+@given(st.integers(0, 200), st.integers(1, 110), st.integers(1, 70), st.booleans())
+@example(96, 6, 32, False)
+@example(193, 97, 33, True)
+def test_products_are_whole_across_tiles_and_blocks(rows, inputs, outputs, norm):
+    layer, seed = Dense(inputs, outputs, norm=norm and rows > 20), torch.randn(rows, outputs)
+    x = torch.randn(rows, inputs, requires_grad=True)
+
+    def results():
+        out = fused(layer, x)
+        return out, torch.autograd.grad(out, [x, *layer.parameters()], seed)
+
+    found = results()
+    with plain_only():
+        assert_close(found, results(), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("path", [nullcontext, plain_only])

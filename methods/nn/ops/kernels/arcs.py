@@ -3,8 +3,8 @@
 import numpy as np
 
 from .....datasets import Graphs
-from ..dispatch import Pullback
 from ..plain import EPSILON, Dropout
+from ..tape import Pullback
 from .jit import F32, Array, dropout, index, loop
 
 
@@ -111,7 +111,7 @@ def arc_norm(x: Array, graphs: Graphs, drop: Dropout | None) -> tuple[Array, Pul
     out = np.empty_like(x)
     _norm(*arguments, out)
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+    def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         d_x = np.empty_like(x)
         _norm_back(*arguments, gradient, d_x)
         return (d_x,)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..dispatch import Pullback
 from ..plain import EPSILON, Dropout, Norm
+from ..tape import Pullback
 from .jit import F32, NO_MATRIX, NO_VECTOR, Array, dropout, floor, loop
-from .products import product, transposed_product
+from .products import BLOCK, multiply, padded
 
 
 def dense(
@@ -17,51 +17,44 @@ def dense(
     relu: bool,
     drop: Dropout | None,
 ) -> tuple[Array, Pullback]:
-    y = x.copy() if weight is None else product(x, weight)
-    linear = norm is None and not relu and drop is None
-    by_batch = norm is not None and norm.by_batch
-    repeats = NO_VECTOR if norm is None or norm.repeats is None else norm.repeats.numpy()
-    lowest, (keep, boost) = floor(relu), dropout(drop)
-    out = y if linear else np.empty_like(y)
-    if not linear:
-        running, momentum = (NO_MATRIX, 0.0) if norm is None else (norm.running.numpy(), norm.momentum)
-        vectors = NO_VECTOR if bias is None else bias, NO_VECTOR if gain is None else gain
-        columns = _columns(y, *vectors, running, by_batch, momentum, repeats)
-        _activate(y, columns, lowest, keep, boost, out)
-    elif bias is not None:
-        _add_row(out, bias)
+    running, by_batch, momentum, repeats = NO_MATRIX, False, 0.0, NO_VECTOR
+    if norm is not None:
+        running, by_batch, momentum = norm.running.numpy(), norm.by_batch, norm.momentum
+        repeats = NO_VECTOR if norm.repeats is None else norm.repeats.numpy()
+    linear = weight is not None and norm is None and not relu and drop is None
+    shared = x, NO_MATRIX if weight is None else weight, linear, by_batch, repeats, floor(relu), *dropout(drop)
+    vectors = NO_VECTOR if bias is None else bias, NO_VECTOR if gain is None else gain
+    out, y, columns = _forward(*shared, *vectors, running, momentum)
+    return out, lambda gradient, wanted: _backward(*shared, y, columns, gradient, wanted[0], wanted[1])
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+
+@loop
+def _forward(
+    x: Array, weight: Array, linear: bool, by_batch: bool, repeats: Array, lowest: float, keep: Array, boost: float,
+    bias: Array, gain: Array, running: Array, momentum: float,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """The output; y = x @ weight; and `_columns`. A `linear` output takes the place of y, which no gradient needs."""
+    y = x
+    if weight.shape[1]:
+        right, y = padded(weight.shape[0], weight.shape[1]), np.empty((len(x), weight.shape[1]), F32)
+        for i in range(weight.shape[0]):
+            for j in range(weight.shape[1]):
+                right[i, j] = weight[i, j]
+        multiply(y, x, right, False)
+    columns = _columns(y, bias, gain, running, by_batch, momentum, repeats)
+    out, scale, shift = y if linear else np.empty(y.shape, F32), columns[2], columns[3]
+    for i in range(len(y) if bias.size or not linear else 0):
         if linear:
-            d_y, d_bias, d_gain = gradient, _column_sums(gradient) if wanted[2] else None, None
-        else:
-            d_y = np.empty_like(y)
-            d_bias, d_gain = _activate_back(gradient, y, columns, lowest, keep, boost, d_y)
-            if norm is not None:
-                _normalise_back(y, columns, by_batch, repeats, d_bias, d_gain, d_y)
-        if weight is None:
-            # Autograd adds to a returned gradient in place, while other branches may still hold the one it passed in.
-            return d_y.copy() if linear else d_y, None, d_bias, d_gain
-        d_x = product(d_y, weight.T) if wanted[0] else None
-        return d_x, transposed_product(x, d_y) if wanted[1] else None, d_bias, d_gain
-
-    return out, pullback
-
-
-@loop
-def _add_row(y: Array, row: Array) -> None:
-    for i in range(y.shape[0]):
+            for j in range(y.shape[1]):
+                y[i, j] += shift[j]
+            continue
         for j in range(y.shape[1]):
-            y[i, j] += row[j]
-
-
-@loop
-def _column_sums(y: Array) -> Array:
-    sums = np.zeros(y.shape[1], F32)
-    for i in range(y.shape[0]):
-        for j in range(y.shape[1]):
-            sums[j] += y[i, j]
-    return sums
+            value = y[i, j] * scale[j] + shift[j]
+            out[i, j] = lowest if value < lowest else value
+        if keep.size:
+            for j in range(y.shape[1]):
+                out[i, j] *= F32(keep[i, j]) * boost
+    return out, y, columns
 
 
 @loop
@@ -104,57 +97,54 @@ def _columns(
 
 
 @loop
-def _activate(y: Array, columns: Array, lowest: float, keep: Array, boost: float, out: Array) -> None:
-    scale, shift = columns[2], columns[3]
-    for i in range(y.shape[0]):
-        for j in range(y.shape[1]):
-            value = y[i, j] * scale[j] + shift[j]
-            out[i, j] = lowest if value < lowest else value
-        if keep.size:
-            for j in range(y.shape[1]):
-                out[i, j] *= F32(keep[i, j]) * boost
+def _backward(
+    x: Array, weight: Array, linear: bool, by_batch: bool, repeats: Array, lowest: float, keep: Array, boost: float,
+    y: Array, columns: Array, gradient: Array, for_x: bool, for_weight: bool,
+) -> tuple[Array, Array, Array, Array]:  # fmt: skip
+    """The gradients of x, weight, bias and gain. That of y exists only a block at a time, and stays in cache."""
+    (rows, width), inputs, counted = y.shape, x.shape[1], _rows(y, repeats)
+    mean, inverse, scale, shift = columns[0], columns[1], columns[2], columns[3]
+    d_x, d_weight = np.empty((rows if for_x else 0, inputs), F32), np.zeros(weight.shape, F32)
+    d_bias, d_gain, level, slope = (
+        np.zeros(width, F32),
+        np.zeros(width, F32),
+        np.zeros(width, F32),
+        np.zeros(width, F32),
+    )
+    d_y, turned = padded(min(BLOCK, rows), width), padded(weight.shape[1], inputs)
+    for j in range(weight.shape[1] if for_x else 0):
+        for i in range(inputs):
+            turned[j, i] = weight[i, j]
 
-
-@loop
-def _activate_back(
-    gradient: Array,
-    y: Array,
-    columns: Array,
-    lowest: float,
-    keep: Array,
-    boost: float,
-    d_y: Array,
-) -> tuple[Array, Array]:
-    rows, width = y.shape
-    mean, scale, shift = columns[0], columns[2], columns[3]
-    d_bias, d_gain = np.zeros(width, F32), np.zeros(width, F32)
-    for i in range(rows):
-        for j in range(width):
-            passed = gradient[i, j]
-            d_y[i, j] = passed if y[i, j] * scale[j] + shift[j] > lowest else F32(0)
-        if keep.size:
-            for j in range(width):
-                d_y[i, j] *= F32(keep[i, j]) * boost
-        for j in range(width):
-            d_bias[j] += d_y[i, j]
-            d_gain[j] += d_y[i, j] * (y[i, j] - mean[j])
-    return d_bias, d_gain
-
-
-@loop
-def _normalise_back(
-    y: Array, columns: Array, by_batch: bool, repeats: Array, d_bias: Array, d_gain: Array, d_y: Array
-) -> None:
-    """Finishes `d_gain` and `d_y` in place."""
-    rows, width = _rows(y, repeats), y.shape[1]
-    mean, inverse, scale = columns[0], columns[1], columns[2]
-    # The batch's mean and variance depend on every row, which takes these two parts off each row's gradient.
-    level, slope = np.zeros(width, F32), np.zeros(width, F32)
-    for j in range(width):
-        d_gain[j] *= inverse[j]
-        if by_batch:
-            level[j], slope[j] = d_bias[j] / rows, d_gain[j] * inverse[j] / rows
-    for i in range(y.shape[0]):
-        times = repeats[i] if repeats.size else F32(1)
-        for j in range(width):
-            d_y[i, j] = scale[j] * (d_y[i, j] - times * (level[j] + slope[j] * (y[i, j] - mean[j])))
+    # The batch's mean and variance depend on every row, so their part, level and slope, takes a pass of its own.
+    for last in (False, True):
+        for start in range(0, rows if last or by_batch else 0, BLOCK):
+            end = min(start + BLOCK, rows)
+            for row in range(start, end):
+                i, k = np.uint64(row), np.uint64(row - start)
+                for j in range(width):
+                    passed = gradient[i, j]
+                    d_y[k, j] = passed if linear | (y[i, j] * scale[j] + shift[j] > lowest) else F32(0)
+                if keep.size:
+                    for j in range(width):
+                        d_y[k, j] *= F32(keep[i, j]) * boost
+                if last != by_batch:
+                    for j in range(width):
+                        d_bias[j] += d_y[k, j]
+                        d_gain[j] += d_y[k, j] * (y[i, j] - mean[j])
+                if last and not linear:
+                    times = repeats[i] if repeats.size else F32(1)
+                    for j in range(width):
+                        d_y[k, j] = scale[j] * (d_y[k, j] - times * (level[j] + slope[j] * (y[i, j] - mean[j])))
+            if last and for_weight:
+                multiply(d_weight, x[start:end], d_y, True)
+            if last and for_x and weight.shape[1]:
+                multiply(d_x[start:end], d_y, turned, False)
+            elif last and for_x:
+                for row in range(start, end):
+                    for j in range(width):
+                        d_x[row, j] = d_y[row - start, j]
+        for j in range(width if last != by_batch else 0):
+            d_gain[j] *= inverse[j]
+            level[j], slope[j] = d_bias[j] / counted, d_gain[j] * inverse[j] / counted
+    return d_x, d_weight, d_bias, d_gain

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .....datasets import Graphs
-from ..dispatch import Pullback
+from ..tape import Pullback
 from .jit import F32, NO_INDEX, NO_MATRIX, NO_VECTOR, Array, floor, index, loop
 
 
@@ -26,7 +26,7 @@ def aggregate(
     out = np.empty_like(h)
     _aggregate(*arguments, out)
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+    def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         d_h, d_table = np.empty_like(h), np.zeros_like(table)
         d_scale = np.empty_like(scale) if wanted[1] else NO_VECTOR
         d_own = _aggregate_back(*arguments, gradient, d_h, d_scale, d_table)
@@ -94,7 +94,7 @@ def neighbourhood(h: Array, scale: Array | None, graphs: Graphs, with_degree: bo
     out = np.empty((rows, 3 * width + 1 if with_degree else 2 * width), F32)
     _neighbourhood(*arguments, out)
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+    def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         d_h = np.empty_like(h) if wanted[0] else NO_MATRIX
         d_scale = np.empty_like(scale) if wanted[1] else NO_VECTOR
         _neighbourhood_back(*arguments, gradient, d_h, d_scale)

@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from .....datasets import Graphs
-from ..dispatch import Pullback
 from ..plain import Pooling
+from ..tape import Pullback
 from .jit import F32, Array, index, loop
 
 
@@ -14,7 +14,7 @@ def pool(h: Array, graphs: Graphs, kind: Pooling) -> tuple[Array, Pullback]:
     out = _maximum(h, ptr) if kind == "max" else _total(h, ptr, kind == "mean")
     largest = out.copy() if kind == "max" else None  # the caller may change `out` in place
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+    def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         d_h = np.empty_like(h)
         if kind == "max":
             _maximum_back(h, ptr, largest, gradient, d_h)
@@ -78,7 +78,7 @@ def _maximum_back(h: Array, ptr: Array, largest: Array, gradient: Array, d_h: Ar
 def lookup(table: Array, rows: Tensor) -> tuple[Array, Pullback]:
     chosen = index(rows.long())
 
-    def pullback(gradient: Array, wanted: tuple[bool, ...]) -> tuple[Array | None, ...]:
+    def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         return (_lookup_back(chosen, gradient, len(table)),)
 
     return _lookup(table, chosen), pullback

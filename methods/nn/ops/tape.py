@@ -1,0 +1,124 @@
+"""Joins kernels to autograd. Many in a row become one node, since a node costs more than a small kernel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ....datasets import Graphs
+
+Pullback = Callable[[np.ndarray, list[bool]], tuple[np.ndarray | None, ...]]
+"""Maps the output's gradient, and which inputs want one, to the inputs' gradients."""
+Kernel = Callable[..., tuple[np.ndarray, Pullback]]
+
+
+@dataclass(slots=True)
+class Value:
+    """What a step gives in place of a tensor."""
+
+    tape: "Tape"
+    key: int
+    array: np.ndarray
+    shape: tuple[int, ...]
+    requires_grad: bool
+    dtype = torch.float32
+    device = torch.device("cpu")
+
+    def tensor(self) -> Tensor:
+        return _Compiled.apply(self, *self.tape.inputs.values()) if self.requires_grad else torch.from_numpy(self.array)
+
+
+class Step(NamedTuple):
+    keys: list[int | None]
+    wanted: list[bool]
+    pullback: Pullback
+    plain: Callable[..., Tensor]
+    options: tuple[Any, ...]
+
+
+class Tape:
+    """Runs kernels, and remembers those that a gradient will pass. An input's key is its id, and a step's its place."""
+
+    def __init__(self) -> None:
+        self.inputs: dict[int, Tensor] = {}
+        self.steps: list[Step] = []
+        self.edits: dict[Graphs, int] = {}
+        self.recording = torch.is_grad_enabled()
+
+    def step(
+        self, kernel: Kernel, plain: Callable[..., Tensor], operands: tuple[Any, ...], options: tuple[Any, ...]
+    ) -> Value:
+        if options and isinstance(options[0], Graphs) and options[0] not in self.edits:
+            self.edits[options[0]] = edits(options[0])
+        arrays: list[np.ndarray | None] = []
+        keys: list[int | None] = []
+        wanted = []
+        for each in operands:
+            if each is None:
+                array = key = None
+            elif type(each) is Value:
+                array, key = each.array, each.key
+            else:
+                array, key = each.contiguous().numpy(force=True), id(each)
+                self.inputs[key] = each
+            arrays.append(array)
+            keys.append(key)
+            wanted.append(each is not None and each.requires_grad)
+        out, pullback = kernel(*arrays, *options)
+        if self.recording:
+            self.steps.append(Step(keys, wanted, pullback, plain, options))
+        return Value(self, len(self.steps), out, out.shape, self.recording and any(wanted))
+
+
+class _Compiled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, value: Value, *inputs: Tensor) -> Tensor:
+        ctx.steps, ctx.keys, ctx.edits = value.tape.steps[: value.key], list(value.tape.inputs), value.tape.edits
+        ctx.save_for_backward(*inputs)
+        return torch.from_numpy(value.array)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = ctx.saved_tensors  # Reading them makes autograd check that none was changed in place.
+        if any(edits(graphs) != count for graphs, count in ctx.edits.items()):
+            raise RuntimeError("the graphs were changed in place before their gradient was computed: change a copy")
+        if torch.is_grad_enabled():
+            return None, *_replayed(ctx, inputs, gradient)
+        # A pullback's arrays are new, so they can be added to in place, here and by autograd.
+        sums: dict[int | None, Any] = {len(ctx.steps): gradient.contiguous().numpy()}
+        for place in range(len(ctx.steps), 0, -1):
+            if place in sums:
+                keys, wanted, pullback, _, _ = ctx.steps[place - 1]
+                for key, want, part in zip(keys, wanted, pullback(sums.pop(place), wanted), strict=True):
+                    if want and key in sums:
+                        sums[key] += part
+                    elif want:
+                        sums[key] = part
+        return None, *[torch.from_numpy(sums[key]) if key in sums else None for key in ctx.keys]
+
+
+def _replayed(ctx: Any, inputs: tuple[Tensor, ...], gradient: Tensor) -> list[Tensor | None]:
+    """Under create_graph=True a kernel's gradient would be a constant, so the steps are replayed in plain torch."""
+    # Fresh views stop the gradient at this node's inputs, even where one input was computed from another.
+    values = {key: tensor.view_as(tensor) for key, tensor in zip(ctx.keys, inputs, strict=True)}
+    sources = [each for each in values.values() if each.requires_grad]
+    for place, step in enumerate(ctx.steps, 1):
+        options = [option.replayed() if hasattr(option, "replayed") else option for option in step.options]
+        values[place] = step.plain(*map(values.get, step.keys), *options)
+    found = iter(torch.autograd.grad(values[len(ctx.steps)], sources, gradient, create_graph=True, allow_unused=True))
+    return [next(found) if each.requires_grad else None for each in inputs]
+
+
+def edits(graphs: Graphs) -> int:
+    """How often the indices were changed in place. If ever, they are checked again, since the kernels trust them."""
+    try:
+        count = graphs.src._version + graphs.dst._version + graphs.node_ptr._version + graphs.edge_ptr._version
+        count += 0 if graphs.edge_kind is None else graphs.edge_kind._version
+    except RuntimeError:  # tensors made under torch.inference_mode keep no count
+        count = 1
+    if count:
+        replace(graphs)
+    return count

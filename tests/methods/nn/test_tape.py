@@ -1,0 +1,104 @@
+"""A backbone's pass as one autograd node."""
+
+import gc
+import weakref
+
+import pytest
+import torch
+from torch.nn.modules.module import register_module_forward_hook
+from torch.testing import assert_close
+
+from graphshift.datasets import Features
+from graphshift.methods.nn import GNN, Backbone
+from graphshift.methods.nn.ops.dispatch import plain_only
+
+FEATURES = Features(3, 2)
+
+
+def network(kind="gin"):
+    return GNN(Backbone(kind, 3, 8, virtual_node=True), FEATURES, extra_features=2, added_edges=True)
+
+
+@pytest.fixture
+def arguments(batch):
+    graphs = batch.graphs
+    return (
+        graphs,
+        torch.rand(graphs.num_edges).requires_grad_(),
+        None,
+        torch.randn(graphs.num_nodes, 2).requires_grad_(),
+    )
+
+
+def is_one_node(out):
+    return all(node is None or hasattr(node, "variable") for node, _ in out.grad_fn.next_functions)
+
+
+def test_a_pass_is_one_node(arguments):
+    assert is_one_node(network()(*arguments))
+
+
+@pytest.mark.parametrize("kind", ["gin", "leconv", "graphconv", "arma"])
+def test_first_and_second_derivatives_equal_the_plain_paths(arguments, kind):
+    gnn, seed = network(kind), torch.randn(arguments[0].num_nodes, 8)
+    sources = [arguments[1], arguments[3], *gnn.parameters()]
+
+    def results():
+        out = (gnn(*arguments) * seed).mean()
+        (slope,) = torch.autograd.grad(out, arguments[1], create_graph=True)
+        first = torch.autograd.grad(out, sources, retain_graph=True)
+        return out, first, torch.autograd.grad(slope.square().sum(), sources, materialize_grads=True)
+
+    found = results()
+    with plain_only():
+        assert_close(found, results(), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "register",
+    [
+        lambda layer, seen: layer.register_forward_hook(lambda module, inputs, out: seen.append(out)),
+        lambda layer, seen: layer.register_forward_pre_hook(lambda module, inputs: seen.append(inputs[0])),
+        lambda layer, seen: layer.register_full_backward_hook(lambda module, inputs, out: seen.append(out[0])),
+        lambda layer, seen: layer.register_full_backward_pre_hook(lambda module, out: seen.append(out[0])),
+        lambda layer, seen: register_module_forward_hook(lambda module, inputs, out: seen.append(out)),
+    ],
+)
+def test_hooks_see_tensors(arguments, register):
+    gnn, seen = network(), []
+    with register(gnn.layers[1].hidden, seen):
+        gnn(*arguments).square().sum().backward()
+    assert seen and all(isinstance(each, torch.Tensor) for each in seen)
+
+
+def test_a_users_module_or_function_among_the_layers_sees_tensors(arguments):
+    first, second = network(), network()
+    first.layers[1].hidden = torch.nn.Linear(8, 16)
+    second.layers[1].hidden.forward = lambda x: x.repeat(1, 2)
+    assert not any(is_one_node(gnn(*arguments)) for gnn in (first, second))
+
+
+def test_a_mask_of_another_type_takes_the_plain_path_from_there(arguments):
+    gnn, (graphs, mask, _, extra) = network(), arguments
+    outs = [gnn(graphs, each, None, extra) for each in (mask > 0.5, (mask > 0.5).float())]
+    assert_close(*((out, torch.autograd.grad(out[0].sum(), extra)) for out in outs), rtol=1e-3, atol=1e-4)
+
+
+def test_a_weight_that_changed_before_the_backward_pass_is_noticed(arguments):
+    gnn = network()
+    out = gnn(*arguments)
+    gnn.layers[0].out.weight.detach().zero_()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        out.sum().backward()
+
+
+def test_a_pass_is_freed_without_the_garbage_collector(train):
+    graphs = train.batch([0, 1]).graphs
+    gnn, reference = GNN(Backbone("leconv", 2, 8), FEATURES), weakref.ref(graphs)
+    gc.disable()
+    try:
+        gnn(graphs).sum().backward()
+        del graphs
+        assert reference() is None
+    finally:
+        gc.enable()
