@@ -64,7 +64,8 @@ def _check_method(name: str, values: Mapping[str, Any], plug_ins: Mapping[str, t
 
 
 def _values(table: Mapping[str, Any], config: type, method: str) -> Overrides:
-    own, flat = [each.name for each in fields(config)], {}
+    own = [each.name for each in fields(config)]
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         # TOML reads `schedule.upsample = 6` as a table.
         grouped = name in SHARED and name not in own and isinstance(value, dict)

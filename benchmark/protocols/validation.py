@@ -28,7 +28,7 @@ def checked(content: dict[str, Any]) -> ProtocolFile:
 def _table(table: Any, kind: type, where: str) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise GraphshiftError(f"{where} must be a table, with keys from: {', '.join(_hints(kind))}.")
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in table.items():
         if key not in _hints(kind):
             raise _unknown_key(key, kind, where)
