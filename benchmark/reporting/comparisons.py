@@ -144,7 +144,9 @@ def cost(board: Board) -> Chart:
         ax.set(title=panel_title(board, column), xlabel="Seconds per run", ylabel=score_label(board, column))
         if most > 5 * least:
             ax.set_xscale("log")
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 100 * least else (1,)))
+            ax.xaxis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if most < 15 * least else (1, 3) if most < 100 * least else (1,))
+            )
             ax.xaxis.set_major_formatter("{x:g}")
             ax.xaxis.set_minor_formatter(NullFormatter())
         else:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ..storage.records import BUDGET, OPTIMISER, Row, label_name, label_value, setting_text
 from ..tables.board import Board, Cell, Column, spread
+from . import glossary
 from .drawing import Chart, label, legend, line_style, method_styles, panel_title, panels, score_label
 
 ABLATION = (
@@ -74,7 +75,12 @@ def _settings(row: Row, cell: Cell) -> dict[str, Any]:
     if "trials" in row.budget:  # Its other settings were chosen by the search, and differ from point to point.
         return overrides
     own = {label_name(name): label_value(value) for name, value in recipe.settings.items()}
-    return {name: value for name, value in recipe.schedule.items() if name in OPTIMISER} | own | overrides
+    return (
+        {name: value for name, value in recipe.schedule.items() if name in OPTIMISER}
+        | recipe.shared_settings
+        | own
+        | overrides
+    )
 
 
 def _sweep(board: Board, rows: list[Row], name: str, overridden: list[str]) -> Sweep:
@@ -131,6 +137,7 @@ def _draw_sweep(board: Board, first: Row, name: str, sweep: Sweep) -> Chart:
         ax.set(title=panel_title(board, variant), xlabel=label(name), ylabel=score_label(board, variant))
     legend(figure, handles)
     caption = "Mean test score, with one standard deviation over seeds. Choose settings on validation, never from this."
-    if (first.method, name) == ("dlg", "alpha"):
-        caption += " In the DLG paper's Fig. 2, alpha=0 is “w/o L_d”, and consistency=false stands for “w/o L_c”."
-    return Chart(f"sweep-{first.method}-{name}", f"Sweep of {name} in {first.title}", caption, figure)
+    rows = [row for lines in sweep.values() for line in lines.values() for row in line.values()]
+    meanings = {each: glossary.setting(first.method, each) for row in rows for each in row.settings}
+    footnote = " ".join(f"{each}: {meaning}" for each, meaning in meanings.items() if meaning)
+    return Chart(f"sweep-{first.method}-{name}", f"Sweep of {name} in {first.title}", caption, figure, footnote)

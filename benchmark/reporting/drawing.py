@@ -54,6 +54,8 @@ class Chart:
     title: str
     caption: str
     figure: Figure | None = None
+    footnote: str = ""
+    """What the figure must say even outside the report."""
 
 
 @contextmanager
@@ -91,7 +93,8 @@ def label(text: str, most: int = 44) -> str:
 
 def panel_title(board: Board, column: Column) -> str:
     title, data = labels.column_title(column), labels.provenance(board, column)
-    details = [counted(labels.usual_seeds(board, column), "seed")]
+    seeds = sorted({len(board.cell(row, column).runs) for row in board.rows} - {0}) or [0]
+    details = [f"{seeds[0]} to " * (len(seeds) > 1) + counted(seeds[-1], "seed")]
     if data != "official" and data not in title:
         details.append(data)
     return f"{label(title, 28)}\n{label(', '.join(details), 30)}"
@@ -106,19 +109,25 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def method_styles(board: Board) -> dict[Row, dict[str, Any]]:
-    """One row for each method, its fullest, with the colour and marker that it keeps in every figure."""
+    """The rows to draw, each with the colour and marker that it keeps in every figure.
+
+    If there are too many, each method is drawn by its fullest row.
+    """
     rows: dict[str, list[Row]] = {}
     for row in board.rows:
         rows.setdefault(row.method, []).append(row)
     variants = [variant for column in board.columns for variant in board.variants(column)]
+    fullest = [max(own, key=lambda row: sum(board.cell(row, v).scored for v in variants)) for own in rows.values()]
     # A built-in method looks the same in every report. ERM comes first, and is black.
-    fixed = {method: i for i, method in enumerate(BUILT_IN, start=-1) if method in rows}
+    places = {method: i for i, method in enumerate(BUILT_IN, start=-1)}
+    fixed = {row: places[row.method] for row in fullest if row.method in places}
     free = (i for i in count() if i not in fixed.values())
     styles = {}
-    for method, of_method in list(rows.items())[:MOST_METHODS]:
-        fullest = max(of_method, key=lambda row: sum(board.cell(row, variant).scored for variant in variants))
-        style = line_style(fixed[method] if method in fixed else next(free))
-        styles[fullest] = style | {"color": "black"} if method == "erm" else style
+    for row in board.rows if len(board.rows) <= MOST_METHODS else fullest[:MOST_METHODS]:
+        style = line_style(fixed[row] if row in fixed else next(free))
+        if row not in fullest:
+            style["markerfacecolor"] = "white"
+        styles[row] = style | {"color": "black"} if row.method == "erm" else style
     return styles
 
 

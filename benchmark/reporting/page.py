@@ -3,21 +3,23 @@
 import base64
 import re
 from dataclasses import dataclass
-from importlib.resources import files
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...datasets.cache.locations import expanded
-from ..storage.records import Record, digest, setting_text
+from ..storage.records import Record, Row, digest, setting_text
+from ..storage.states import Slot
 from ..tables import labels
-from ..tables.board import Board
-from ..tables.leaderboard import score_text
+from ..tables.board import Board, Column
+from ..tables.layout import Table
 from ..tables.output import all_tables, replace_files, write_tables
+from ..tables.significance import WITHIN
 from ..tables.view import Names, listed, read_boards
 from ..text import counted
-from . import comparisons, curves
+from . import comparisons, controls, curves, glossary, summary
 from .drawing import Chart, encode, house_style, method_styles
 from .subgraphs import subgraphs
 
@@ -34,13 +36,43 @@ class Picture:
     width: int = 0
 
 
+@dataclass(frozen=True)
+class Section:
+    """One protocol's part of the page."""
+
+    id: str
+    board: Board
+    tables: dict[str, Table]
+    pictures: dict[str, list[Picture]]
+
+    @cached_property
+    def runs(self) -> dict[str, list[Slot]]:
+        """The seeds of each row on each dataset, by their id on the page."""
+        board = self.board
+        variants = [variant for column in board.columns for variant in board.variants(column)]
+        found = {self._id(row, v.key): board.cell(row, v).slots for row in board.rows for v in variants}
+        return {key: slots for key, slots in found.items() if slots}
+
+    def runs_of(self, row: Row | None, column: Column | None) -> str:
+        """The ids of the runs behind an entry."""
+        ids = [self._id(row, dataset) for dataset in column.datasets] if row and column else []
+        return " ".join(key for key in ids if key in self.runs)
+
+    @property
+    def rows_drawn(self) -> int:
+        return len(method_styles(self.board))
+
+    def _id(self, row: Row, dataset: str) -> str:
+        return f"{self.id}-{self.board.rows.index(row)}-{self.board.datasets.index(dataset)}"
+
+
 def report(out: str | Path, *, methods: Names = None, datasets: Names = None) -> Path:
     """Write report.html into the results folder `out`, and return its path.
 
     Its figures also go to figures/ as PNG and PDF, and the tables' files are brought up to date. With `methods` or
     `datasets`, the page and its figures go to a folder of their own under views/, and no other file changes.
     """
-    out = expanded(out)
+    out = results = expanded(out)
     boards = read_boards(out, methods, datasets)
     tables = [all_tables(board) for board in boards]
     if boards[0].chosen:
@@ -56,22 +88,16 @@ def report(out: str | Path, *, methods: Names = None, datasets: Names = None) ->
             pictures = {
                 topic: [_picture(c, board, prefix, figures) for c in cs] for topic, cs in _charts(board).items()
             }
-        anchors = {
-            (row, dataset): f"cell-{number}-{i}-{j}"
-            for i, row in enumerate(board.rows)
-            for j, column in enumerate(board.columns)
-            if board.cell(row, column).slots
-            for dataset in column.datasets
-        }
-        section = {"board": board, "tables": by_name, "pictures": pictures, "anchors": anchors, "id": f"p{number}"}
-        sections.append(section | {"rows_drawn": len(method_styles(board))})
+        sections.append(Section(f"p{number}", board, by_name, pictures))
 
-    page, folder = out / "report.html", out / "figures"
+    page, folder = out / summary.PAGE, out / "figures"
     earlier = (folder / _LIST).read_text("ascii", "replace").split() if (folder / _LIST).is_file() else []
     contents: dict[Path, bytes | None] = {folder / n: None for n in earlier if re.fullmatch(r"[\w-]+\.(png|pdf)", n)}
     contents |= {folder / name: content for name, content in figures.items()}
     contents[folder / _LIST] = "".join(f"{name}\n" for name in figures).encode()
-    contents[page] = _render(sections).encode()
+    contents[page] = _render(sections, summary.read_about(results), summary.neighbours(results, out)).encode(
+        errors="replace"
+    )
     replace_files(contents)
     return page
 
@@ -94,7 +120,8 @@ def _picture(chart: Chart, board: Board, prefix: str, figures: dict[str, bytes])
     stem = _slug(prefix + chart.name, 80)
     if f"{stem}.png" in figures:
         stem += f"-{len(figures) // 2}"
-    encoded = encode(chart.figure, f"{chart.title}, protocol {board.protocol}. {labels.conditions(board)}")
+    footnote = [f"{chart.title}, protocol {board.protocol}.", labels.conditions(board), chart.footnote]
+    encoded = encode(chart.figure, " ".join(filter(None, footnote)))
     figures |= {f"{stem}.{suffix}": content for suffix, content in encoded.items()}
     return Picture(chart, stem, base64.b64encode(encoded["png"]).decode(), round(chart.figure.get_figwidth() * 104))
 
@@ -103,11 +130,20 @@ def _slug(text: str, most: int) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", text.lower())[:most].strip("-")
 
 
-def _render(sections: list[dict[str, Any]]) -> str:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"sparkline": _sparkline, "settings": _settings, "score": score_text}
-    template = environment.from_string(files(__package__).joinpath("report.html.jinja").read_text("utf-8"))
-    return template.render(sections=sections, labels=labels, counted=counted)
+def _render(sections: list[Section], about: summary.About, neighbours: dict[str, str]) -> str:
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"sparkline": _sparkline, "settings": _settings, "points": _points}
+    environment.globals |= {"controls": controls, "glossary": glossary, "labels": labels, "summary": summary}
+    environment.globals |= {"counted": counted, "WITHIN": WITHIN}
+    return environment.get_template("report.html.jinja").render(sections=sections, about=about, neighbours=neighbours)
+
+
+def _points(score: float | None) -> str:
+    return "" if score is None else f"{score:.2f}"
 
 
 def _settings(values: dict[str, Any]) -> str:

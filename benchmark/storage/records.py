@@ -155,6 +155,8 @@ class Example(Struct, frozen=True, omit_defaults=True):
     rationale: list[bool] | None = None
     smiles: str | None = None
     """Nodes are the atoms of this molecule, in RDKit's order."""
+    words: list[str] | None = None
+    """For a text, the word of each node."""
 
 
 class Chance(Struct, frozen=True):

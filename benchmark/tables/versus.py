@@ -18,7 +18,6 @@ METHOD = (
     "row, or down one column, is at most 5%. The verdict is better or worse if the interval excludes zero, and "
     f"{WITHIN} if all of it lies inside that margin."
 )
-_SWITCHES = ("select", "noise", "upsample", "envs_per_batch")
 
 
 @dataclass(frozen=True)
@@ -118,10 +117,9 @@ def _baseline(row: Row, cell: Cell, erms: dict[Row, Cell]) -> Row | None:
     return min((erm for erm in erms if row.method != "erm" or set(erm.overrides) < own), key=distance, default=None)
 
 
-def _set_up(cell: Cell) -> list[tuple]:
+def _set_up(cell: Cell) -> list[str]:
     """The networks and switches on each dataset. Labels won't do: a row may name a value that is the default."""
-    recipes = (record.recipe for record in next(iter(cell.runs.values())))
-    return [(recipe.architecture, *map(recipe.schedule.get, _SWITCHES)) for recipe in recipes]
+    return [record.recipe.networks_and_switches for record in next(iter(cell.runs.values()))]
 
 
 def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None, usual_seeds: int) -> Entry:

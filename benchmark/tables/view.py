@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Sequence
 from pathlib import Path, PurePath
 from typing import TypeVar
@@ -23,8 +24,7 @@ def read_boards(
     """A board for each protocol that has some of the named rows and columns. notes.txt gives their notes."""
     out = expanded(out)
     measure = Measure.named(metric, split, out)
-    text = (out / "notes.txt").read_text("utf-8-sig", "replace") if (out / "notes.txt").is_file() else ""
-    found = boards(status(out), [line.strip() for line in text.splitlines()], measure)
+    found = boards(status(out), [line.strip() for line in users_text(out / "notes.txt").splitlines()], measure)
     if not methods and not datasets:
         return found
     labels = [row.label for board in found for row in board.rows]
@@ -39,6 +39,16 @@ def read_boards(
     if not narrowed:
         raise GraphshiftError(f"{out} has no run of these methods on these datasets.")
     return narrowed
+
+
+def users_text(path: Path) -> str:
+    """A text file as an editor saved it, or nothing if it is absent."""
+    content = path.read_bytes() if path.is_file() else b""
+    try:
+        text = content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    return "\n".join(text.splitlines())
 
 
 def listed(names: Names) -> list[str]:

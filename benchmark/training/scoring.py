@@ -126,4 +126,5 @@ def _example(prediction: Prediction, split: Split, index: int) -> Example:
         predicted=int(prediction.logits[index].argmax()),
         rationale=None if packed.rationale is None else packed.rationale[arcs].tolist(),
         smiles=None if split.smiles is None else str(split.smiles[index]),
+        words=None if split.texts is None else split.texts[index].split(),
     )

@@ -30,6 +30,8 @@ def rebuild(context: BuildContext) -> Dataset:
     cuts = np.cumsum([words[part].sum() for part in parts])[:-1]
     pieces = zip(parts, np.split(heads, cuts), np.split(x, cuts), strict=True)
     splits = [_trees(words[part], part_heads, part_x, labels[part]) for part, part_heads, part_x in pieces]
+    for split, part in zip(splits, parts, strict=True):
+        split.texts = [" ".join(rows[at][0]) for at in part]
     identity, counted = [msgspec.json.encode(rows)], (len(rows), _PUBLISHED_TEXTS)
     return context.dataset(splits, Features(WIDTH), CLASSES, identity=identity, counted=counted)
 

@@ -21,6 +21,7 @@ from .manifest import MANIFEST, Manifest, checksum, encode_manifest, verify
 
 _FACTS = tuple(field.name for field in fields(Dataset) if field.name not in (*ALL_SPLITS, "digest"))
 _PACKED = tuple(field.name for field in fields(Packed))
+_STRINGS = ("smiles", "texts")
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -60,11 +61,13 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
             for name in (*_PACKED, "labels", "envs")
             if (file := f"{part}.{name}.npy") in manifest.files
         }
-        smiles = None
-        if (file := f"{part}.smiles.json") in manifest.files:
-            smiles = msgspec.json.decode((folder / file).read_bytes(), type=list[str])
+        strings = {
+            name: msgspec.json.decode((folder / file).read_bytes(), type=list[str])
+            for name in _STRINGS
+            if (file := f"{part}.{name}.json") in manifest.files
+        }
         labels, envs = arrays.pop("labels"), arrays.pop("envs", None)
-        splits[part] = Split(Packed(**arrays), labels, envs, smiles)
+        splits[part] = Split(Packed(**arrays), labels, envs, **strings)
     return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
 
 
@@ -96,9 +99,10 @@ def _write_files(dataset: Dataset, folder: Path) -> None:
         for name, array in _arrays(split).items():
             with _durable(folder / f"{part}.{name}.npy") as file:
                 np.save(file, array, allow_pickle=False)
-        if split.smiles is not None:
-            with _durable(folder / f"{part}.smiles.json") as file:
-                file.write(msgspec.json.encode([str(smiles) for smiles in split.smiles]))
+        for name in _STRINGS:
+            if (strings := getattr(split, name)) is not None:
+                with _durable(folder / f"{part}.{name}.json") as file:
+                    file.write(msgspec.json.encode(list(map(str, strings))))
     manifest = Manifest(
         **{name: getattr(dataset, name) for name in _FACTS},
         sizes={part: len(split) for part, split in dataset.splits.items()},

@@ -19,16 +19,21 @@ class Split(dgl.data.DGLDataset):
     """Labelled graphs. `split[i]` is (DGLGraph, label), and `split.batch(positions)` is a `Batch`.
 
     `labels`, `envs` (None if the data has none) and `indices` have one entry per position. `indices` gives a
-    position's graph in the original split, which differs only after `resample`. `packed` and `smiles` are always in
-    the original order.
+    position's graph in the original split, which differs only after `resample`. `packed`, `smiles` and `texts` are
+    always in the original order. A text has a word for each of its graph's nodes, with spaces between them.
     """
 
     def __init__(
-        self, packed: Packed, labels: ArrayLike, envs: ArrayLike | None = None, smiles: Sequence[str] | None = None
+        self,
+        packed: Packed,
+        labels: ArrayLike,
+        envs: ArrayLike | None = None,
+        smiles: Sequence[str] | None = None,
+        texts: Sequence[str] | None = None,
     ) -> None:
         super().__init__(name="graphshift", raw_dir="", save_dir="")
         self.packed = packed
-        self.smiles = smiles
+        self.smiles, self.texts = smiles, texts
         self.indices = torch.arange(len(packed))
         self.labels = self._per_graph("labels", labels)
         self.envs = None if envs is None else self._per_graph("environments", envs)
@@ -76,8 +81,9 @@ class Split(dgl.data.DGLDataset):
     def subset(self, positions: ArrayLike | Tensor) -> "Split":
         """A new, independent split of these positions, whose `indices` count from 0."""
         view = self.resample(positions)
-        smiles = None if self.smiles is None else [self.smiles[index] for index in view.indices.tolist()]
-        return Split(self.packed.take(view.indices.numpy()), view.labels, view.envs, smiles)
+        kept = view.indices.tolist()
+        smiles, texts = (None if each is None else [each[i] for i in kept] for each in (self.smiles, self.texts))
+        return Split(self.packed.take(view.indices.numpy()), view.labels, view.envs, smiles, texts)
 
     def with_envs(self, envs: ArrayLike | Tensor) -> "Split":
         """A view with these environments, one per position."""

@@ -1,15 +1,12 @@
 import dataclasses
 import html
-import os
 import re
 
 import matplotlib
 import pytest
 from msgspec.structs import replace
 from PIL import Image
-from selenium import webdriver
 from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
 from graphshift.benchmark import cli
 from graphshift.benchmark.reporting import comparisons, curves, report
@@ -44,24 +41,6 @@ def page(fake, tmp_path_factory):
     return out / "report.html"
 
 
-@pytest.fixture
-def browser(program, monkeypatch, tmp_path):
-    monkeypatch.setenv("SE_OFFLINE", "true")
-    monkeypatch.setenv("SE_AVOID_STATS", "true")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking"]
-    flags += ["disable-component-update", "disable-sync", "window-size=1280,800", f"user-data-dir={tmp_path}"]
-    # Chromium then reaches no host, for the page or on its own account.
-    flags += ["host-resolver-rules=MAP * ~NOTFOUND", "no-proxy-server"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("no-sandbox")
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
-        yield driver
-
-
 def test_a_browser_follows_a_cell_to_its_seeds_settings_and_command(page, browser, tmp_path):
     alone = tmp_path / "alone.html"
     alone.write_bytes(page.read_bytes())
@@ -69,25 +48,18 @@ def test_a_browser_follows_a_cell_to_its_seeds_settings_and_command(page, browse
     assert browser.execute_script("return [...document.images].filter(i => i.naturalWidth).length") == len(FIGURES)
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     assert not browser.find_elements(By.ID, "odd")
-    assert browser.execute_script(
-        "return [...document.querySelectorAll('a:not([href=\"#close\"])')].every(a => document.querySelector(a.hash))"
-    )
+    assert browser.execute_script("return [...document.links].every(a => document.querySelector(a.hash))")
 
-    def open_panels():
-        return [panel for panel in browser.find_elements(By.CSS_SELECTOR, ".cell") if panel.is_displayed()]
-
-    assert not open_panels()
+    panel = browser.find_element(By.ID, "panel")
+    assert not panel.is_displayed()
     line = browser.find_elements(By.CSS_SELECTOR, "#p0-table-table1 tbody tr")[-1]
     assert line.find_element(By.TAG_NAME, "th").text == ODD
-    line.find_element(By.PARTIAL_LINK_TEXT, "62.34 ±").click()
-    (panel,) = open_panels()
-    for shown in (f"{ODD} on Molhiv", "61.23", "63.46", f"failed {ODD}", "alpha=0.5", "lr=0.001", "molhiv --seeds 3"):
+    line.find_element(By.TAG_NAME, "button").click()
+    for shown in (f"{ODD} on Molhiv", "62.34 ±", "61.23", "63.46", f"failed {ODD}", "alpha=0.5", "lr=0.001"):
         assert shown in panel.text
-    panel.find_element(By.LINK_TEXT, "Close").click()
-    assert not open_panels()
-    line.find_element(By.TAG_NAME, "a").click()
-    browser.find_element(By.TAG_NAME, "body").send_keys(Keys.ESCAPE)
-    assert not open_panels()
+    assert "molhiv --seeds 3" in panel.find_element(By.TAG_NAME, "textarea").get_property("value")
+    panel.find_element(By.CLASS_NAME, "close").click()
+    assert not panel.is_displayed()
 
 
 def test_the_page_is_self_contained_and_its_figures_are_also_files(page):
@@ -142,7 +114,12 @@ def test_values_that_suit_no_scale_are_evenly_spaced(fake, values):
 
 @pytest.mark.parametrize(
     ("name", "value", "ticks"),
-    [("lr", 0.002, ["0.001", "0.002"]), ("config.lr", 7, ["5", "7"]), ("widths", "[4,5]", ["[2,3]", "[4,5]"])],
+    [
+        ("lr", 0.002, ["0.001", "0.002"]),
+        ("config.lr", 7, ["5", "7"]),
+        ("widths", "[4,5]", ["[2,3]", "[4,5]"]),
+        ("noise", 1, ["0.0", "1"]),
+    ],
 )
 def test_a_plain_row_joins_a_sweep_at_the_value_of_that_very_setting(fake, name, value, ticks):
     (slot,) = fake.slots("Mine", "molhiv", [50])
@@ -200,6 +177,41 @@ def test_subgraphs_mark_the_chosen_and_the_true_edges(fake):
     marked = ((blue > green) & (green > red + 0.1)).any(axis=1).nonzero()[0]
     assert marked.size > 100 and marked.max() < 0.6 * len(red)  # The first bond is drawn on the left.
     assert not axes(replace(molecule, smiles="CCCCC")).images
+
+
+def first_chart(fake, dataset, **example):
+    arcs = {"src": [0, 1], "dst": [1, 2], "scores": [0.5, 0.5], "chosen": [True] * 2, "label": 0, "predicted": 0}
+    return subgraphs(boards(fake.slots("dir", dataset, [50], examples=[Example(3, **arcs | example)]))[0])[0]
+
+
+@pytest.mark.parametrize(
+    ("scores", "gap"), [([0.998, 0.999], 0.001), ([0.25, 0.75], 0.5), ([0, 1], 1), ([-4, -3.99], 0.002), ([-9, 9], 1)]
+)
+def test_shades_differ_only_as_much_as_scores_do(fake, scores, gap):
+    low, high = first_chart(fake, "mine", scores=scores).figure.axes[0].collections[2].get_colors()
+    assert (low[0] - high[0]) * 255 / 0x7F == pytest.approx(gap, abs=0.01)  # Red falls from 7f to 00.
+
+
+def test_a_text_is_drawn_with_its_words_or_not_at_all(fake):
+    words = first_chart(fake, "graph-sst2", words=["a", "$fine$", "film"]).figure.axes[0].texts
+    assert [(word.get_text(), word.xy[0]) for word in words] == [("a", 0), ("$fine$", 1), ("film", 2)]
+    without = first_chart(fake, "graph-sst2")
+    assert without.figure is None and "keep no words" in without.caption
+
+
+@pytest.mark.parametrize("dataset", ["tpg-0.7-0.9", "tpg-0.7-0.9-symmetric", "spmotif-0.9"])
+def test_a_figure_of_noisy_labels_says_so(fake, dataset):
+    assert ("labels are noisy" in first_chart(fake, dataset).footnote) == dataset.startswith("tpg")
+
+
+def test_a_row_with_fewer_columns_and_seeds_is_drawn_where_it_ran(fake):
+    slots = fake.grid(["erm"], ["spmotif", "molhiv"]) + fake.grid([fake.row("erm", pool="max")], ["spmotif"], seeds=2)
+    chart = comparisons.cost(boards(slots)[0])
+    assert legend(chart) == ["ERM", "ERM pool=max"]
+    assert [(len(points(ax)), ax.get_title()) for ax in chart.figure.axes] == [
+        (2, "SP-Motif\n2 to 3 seeds, rebuilt"),
+        (1, "Molhiv\n3 seeds"),
+    ]
 
 
 def test_a_view_gets_a_folder_of_its_own(fake, tmp_path):

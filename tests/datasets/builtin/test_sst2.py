@@ -108,6 +108,7 @@ def test_the_rebuild_embeds_only_kept_texts_and_keeps_words_aligned(text, models
     assert sorted(models.embedded) == sorted(POOL + TEST)
     assert (dataset.provenance, dataset.features.node_dim) == ("rebuilt", 768)
     assert isinstance(dataset.train.packed.x.base, np.memmap)
+    assert [len(text.split()) for text in dataset.test.texts] == np.diff(dataset.test.packed.node_ptr).tolist()
 
 
 def test_an_interrupted_rebuild_goes_on(text, models, places, locations):
