@@ -51,6 +51,8 @@ def differences(board: Board) -> Chart:
         "Each bar is a 95% interval over seeds, and the band is the margin. A mark without a bar has no interval, as "
         f"with one seed. {METHOD}"
     )
+    if any(board.names[each.baseline] != each.baseline.title for each in comparisons.values()):
+        caption += " A row is set against the ERM with its own networks and switches, where there is one."
     if len(shown) < len(rows):
         caption += f" The first {len(shown)} of {len(rows)} rows are drawn."
     return Chart(name, title, caption, figure)

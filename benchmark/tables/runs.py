@@ -34,7 +34,8 @@ def results(
             note = board.measure.lack(record)
             more = record.environment.get("device"), record.borrowed_from, None if note else board.measure(record), note
             lines.append([*map(_line(record).get, _FIELDS), *more])
-    return pd.DataFrame(lines, columns=[*_FIELDS, "device", "borrowed_from", "score", "note"]).astype({"score": float})
+    frame = pd.DataFrame(lines, columns=[*_FIELDS, "device", "borrowed_from", "score", "note"])
+    return frame.astype(dict.fromkeys(["rationale_roc_auc", "rationale_precision_at_5", "score"], float))
 
 
 def runs_csv(boards: list[Board]) -> str:

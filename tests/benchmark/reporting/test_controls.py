@@ -47,7 +47,7 @@ class Page:
         return element
 
     def press(self, name, text):
-        return self.click(name, f".//*[self::button or self::label][.='{text}']")
+        return self.click(name, f".//button[.='{text}']")
 
     def keys(self, *keys):
         ActionChains(self.browser).send_keys(*keys).perform()

@@ -20,7 +20,9 @@ def found(pattern, page):
 
 
 def test_every_built_in_name_is_explained_in_glossary_toml(fake):
-    slots = fake.grid(BUILT_IN, ["molhiv"], seeds=1) + fake.grid(["erm"], FAMILIES, seeds=1)
+    slots = fake.grid(BUILT_IN, ["molhiv"], seeds=1) + [
+        s for f in FAMILIES.values() for s in fake.slots("erm", f.variants[0], [1])
+    ]
     terms = glossary.terms(boards(slots)[0])
     assert [len(terms[kind]) for kind in ("Methods", "Datasets", "Metrics")] == [len(BUILT_IN), len(FAMILIES), 2]
     assert [name for kind in terms.values() for name, text in kind.items() if "user's own" in text] == []

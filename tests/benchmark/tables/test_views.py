@@ -116,7 +116,7 @@ def test_another_split_or_the_datasets_own_metric_comes_from_the_records(predict
     assert means(metric="ROC-AUC") == means() == [pytest.approx(214 / 3)] * 3
     assert means(split="id-test", metric="accuracy") == [100, None, 100]
     text = table(predicted, split="id_test")
-    assert "In-distribution test score" in text and "no id_test split was scored" in text
+    assert "In-distribution test score" in text and "no id_test split was scored, since the record" in text
 
 
 def test_a_score_that_another_rule_selected_by_is_no_validation_score(fake, tmp_path):
@@ -130,6 +130,7 @@ def test_results_are_a_data_frame_of_runs(predicted):
     assert list(frame.score[3:]) == pytest.approx([19, 18, 17])
     assert frame.score[:3].isna().all() and "needs predictions" in frame.note[0]
     assert list(results(predicted).score) == [70, 71, 73] * 3
+    assert frame.rationale_roc_auc.dtype == float
 
 
 @pytest.mark.parametrize(
