@@ -81,10 +81,11 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
     # Bad settings are found now, since building the datasets can take minutes.
     for row in rows:
         _cell(request, row, choices[0][0][0], "")
-    datasets: dict[DatasetSpec, BuiltDataset | str] = {}
+    by_name = {each.name: each for each in chosen}
+    datasets: dict[str, BuiltDataset | str] = {}
     for alternatives in choices:
         for variants in alternatives:
-            found = {each: datasets.get(each) or _obtain(request, each, progress) for each in variants}
+            found = {each.name: datasets.get(each.name) or _obtain(request, each, progress) for each in variants}
             problem = next((each for each in found.values() if isinstance(each, str)), None)
             if problem is None:
                 break
@@ -92,10 +93,10 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
                 log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
     cells = [
-        replace(_cell(request, row, dataset, built.data, built.weighted), built=built)
+        replace(_cell(request, row, by_name[name], built.data, built.weighted), built=built)
         if isinstance(built, BuiltDataset)
-        else _cell(request, row, dataset, built)
-        for dataset, built in datasets.items()
+        else _cell(request, row, by_name[name], built)
+        for name, built in datasets.items()
         for row in rows
     ]
     _check_switches(cells)
