@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..datasets.errors import printable_line
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
@@ -16,13 +18,6 @@ def in_words(seconds: float) -> str:
         return f"{max(seconds, 1):.0f} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60:02d} min"
-
-
-def printable_line(value: str) -> str:
-    """One line, without the control characters that a terminal would obey."""
-    if value.isprintable():
-        return value
-    return "".join(character if character.isprintable() else "\ufffd" for character in " ".join(value.split()))
 
 
 def printable_lines(value: str) -> str:

@@ -16,6 +16,13 @@ class CannotWrite(GraphshiftError):
     """The cache or the results folder can't be written. Other datasets would fail too, so a command stops."""
 
 
+def printable_line(value: str) -> str:
+    """One line, without the control characters that a terminal would obey."""
+    if value.isprintable():
+        return value
+    return "".join(character if character.isprintable() else "\ufffd" for character in " ".join(value.split()))
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> GraphshiftError:
     """The error for a name that isn't among `known`, with the nearest one suggested."""
     by_lower = {option.lower(): option for option in known}

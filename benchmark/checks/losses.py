@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ...datasets import Batch, GraphshiftError
-from ..plugins.registry import describe_error
+from ...datasets.user_code.faults import describe_error
 from .findings import Finding
 from .phases import EARLY_EPOCHS, LAST_EPOCH, starts
 from .samples import without_edges

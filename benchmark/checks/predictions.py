@@ -7,9 +7,9 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from ...datasets.user_code.faults import describe_error
 from ...methods import Method, Prediction
 from ..inference.model_file import restore
-from ..plugins.registry import describe_error
 from ..training.checkpoints import copied
 from ..training.seeding import Stage, reseed
 from .findings import Finding

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
+from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.isolation import preserved
 from ...methods import Method
 from ...methods.nn.ops.dispatch import plain_only
-from ..plugins.registry import describe_error
 from ..training import seeding
 from ..training.scoring import Diverged
 from . import losses, masks, predictions, samples

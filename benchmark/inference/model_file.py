@@ -19,13 +19,14 @@ from torch import Tensor
 
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.errors import NewerFormat, check_format
+from ...datasets.user_code.faults import describe_error
 from ...methods.architecture import Backbone
 from ...methods.base import Method
 from ...methods.catalog import BUILT_IN
 from ...methods.settings import configure
 from ...methods.task import Task
 from ..plugins.backbones import BackboneRef, load_together, resolve_backbone
-from ..plugins.registry import ENTRY_POINTS, MethodRef, describe_error, resolve
+from ..plugins.registry import ENTRY_POINTS, MethodRef, resolve
 from ..storage.atomic import write_atomically
 from ..storage.records import Recipe, as_json
 from ..training import checkpoints

@@ -20,9 +20,9 @@ from ...datasets.core.split import to_graphs
 from ...datasets.importing.readers.dgl_graphs import is_graph_file, load_graph_file
 from ...datasets.importing.readers.smiles import parse
 from ...datasets.importing.unlabelled import UnlabelledGraphs, from_graphs, from_table
+from ...datasets.user_code.faults import describe_error
 from ...methods.base import Method
 from ..escaping import csv_text
-from ..plugins.registry import describe_error
 from ..storage.atomic import write_atomically
 from .model_file import Description, load_model
 

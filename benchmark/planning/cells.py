@@ -13,10 +13,11 @@ from ...datasets.cache.store import map_files
 from ...datasets.errors import CannotWrite
 from ...datasets.loading import obtain
 from ...datasets.registry import DatasetSpec, distinct, registered, resolve
+from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.functions import UserFunction
 from ...methods.settings import configure
 from ..plugins.backbones import Backbones, joined
-from ..plugins.registry import MethodRef, describe_error, resolve_all
+from ..plugins.registry import MethodRef, resolve_all
 from ..storage.files import log
 from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value
 from ..training import switches

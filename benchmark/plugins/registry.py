@@ -13,7 +13,6 @@ from ...datasets.errors import GraphshiftError, unknown_name
 from ...datasets.user_code import faults, importer, reference
 from ...methods.catalog import BUILT_IN, built_in
 from ..storage.records import digest
-from ..text import printable_line
 
 if TYPE_CHECKING:
     from ...methods import Method
@@ -98,11 +97,6 @@ def built_in_name(cls: type) -> str | None:
 def built_in_bases(cls: type) -> list[str]:
     """The built-in methods that `cls` is or descends from, nearest first."""
     return [name for base in cls.__mro__ if (name := built_in_name(base))]
-
-
-def describe_error(error: BaseException) -> str:
-    """An error in one line of plain text, with the last line of the user's own code that led to it."""
-    return printable_line(faults.describe(error))
 
 
 def _spelling(name: str) -> str:

@@ -41,7 +41,7 @@ class Protocol:
 
     def setup(self, dataset: str) -> Setup:
         """Later tables win. Within each layer: `all`, the datasets that this one is like, its family, and itself."""
-        names = ["all", "imported", dataset]
+        names = ["all", "imported", *({dataset} - {*TABLES})]  # A user's dataset may be called "drugood".
         if family := FAMILY_OF.get(dataset):
             inherited = [name + end for name in family.like for end in ("", family.suffix(dataset))]
             names = ["all", *inherited, family.name, dataset]

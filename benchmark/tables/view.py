@@ -92,7 +92,8 @@ def _sources(board: Board, row: Row) -> set[str]:
 
 
 def _columns(board: Board, name: str) -> list[Column]:
-    """A family's column, or a column for one variant alone."""
+    """A family's column, or a column for one variant alone. `./mine.py:function` means that function's."""
+    name = name.rpartition(":")[2]
     every = [*board.columns, *(variant for column in board.columns for variant in board.variants(column))]
     exact = [column for column in every if name == column.key]
     return (exact or [c for c in every if name.casefold() in (c.key.casefold(), c.title.casefold())])[:1]

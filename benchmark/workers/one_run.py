@@ -15,10 +15,10 @@ import torch
 from ...datasets import Dataset, Split
 from ...datasets.cache import store
 from ...datasets.errors import CannotWrite, GraphshiftError
+from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.isolation import preserved
 from ...methods.catalog import USUAL_ASSISTANTS
 from ..inference.model_file import save_model
-from ..plugins.registry import describe_error
 from ..storage import atomic
 from ..storage.predictions import Scored, write_predictions
 from ..text import printable_lines

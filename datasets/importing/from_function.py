@@ -38,9 +38,10 @@ def make(name: str, function: UserFunction, locations: Locations) -> tuple[Datas
 
 
 def _to_dataset(name: str, value: Any) -> tuple[Dataset, list[str]]:
+    notes: list[str] = []
     if isinstance(value, Dataset):
         _check_parts(value)
-        dataset, notes = value, []
+        dataset = value
     elif isinstance(value, Mapping):
         dataset, notes = _from_examples(_by_split(value))
     else:

@@ -7,15 +7,19 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from ..errors import GraphshiftError
+from ..errors import GraphshiftError, printable_line
 from . import importer
 
 _loading = ContextVar("loading", default=False)
 """Whether this thread is importing a user's code."""
 
 
-def describe(error: BaseException) -> str:
-    """An error in one line, with the last line of the user's own code that led to it."""
+def describe_error(error: BaseException) -> str:
+    """An error in one line of plain text, with the last line of the user's own code that led to it."""
+    return printable_line(_describe(error))
+
+
+def _describe(error: BaseException) -> str:
     if isinstance(error, SyntaxError):
         where = error.filename and f" ({short(error.filename)}, line {error.lineno}: {(error.text or '').strip()})"
         return f"{type(error).__name__}: {error.msg}{where or ''}"
@@ -44,7 +48,7 @@ def blamed(spec: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise GraphshiftError(f"Can't load {spec}: {describe(error)}") from error
+        raise GraphshiftError(f"Can't load {spec}: {describe_error(error)}") from error
     finally:
         _loading.reset(token)
 

@@ -53,7 +53,8 @@ class UserFunction:
             except CannotWrite:
                 raise
             except (Exception, SystemExit) as error:
-                raise GraphshiftError(f"Can't use {code.portable}:{self.name}: {faults.describe(error)}") from error
+                cause = faults.describe_error(error)
+                raise GraphshiftError(f"Can't use {code.portable}:{self.name}: {cause}") from error
 
 
 def _is_from(member: Any, code: reference.UserCode) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from graphshift.benchmark import status
+from graphshift.benchmark import status, table
 from graphshift.benchmark.cli import main
 from graphshift.datasets import GraphshiftError
 
@@ -30,7 +30,7 @@ def test_it_shards_resumes_and_is_outdated_only_by_other_graphs(grid, out, toy_c
     Path("mine.py").write_text(SOURCE.format(seed=0))
     assert (trained("mine.py", shard="1/2"), trained("mine.py")) == (1, 1)
     assert Path("calls.txt").read_text() == "xx"
-    assert "motifs" in (out / "table1.md").read_text("utf-8")
+    assert "motifs" in table(out, datasets="./mine.py:motifs")
     words = shlex.split(status(out)[0].record.command)
     assert words[words.index("--datasets") + 1] == "./mine.py:motifs"
     Path("moved.py").write_text(SOURCE.format(seed="1 - 1"))

@@ -19,6 +19,10 @@ def test_every_table_names_a_dataset_and_every_value_is_valid(name):
             configure(built_in(method).Config, setup.settings(method), method)
 
 
+def test_a_users_dataset_takes_no_values_from_a_built_in_table_of_its_name():
+    assert load_protocol("paper").setup("drugood") == load_protocol("paper").setup("my-own")
+
+
 def test_a_variant_adds_to_its_family_and_a_protocol_to_the_one_it_extends():
     paper, laptop = load_protocol("paper"), load_protocol("laptop")
     assert paper.setup("tpg-0.8-0.9").settings("gala").items() >= {"mode": "soft", "warmup": 10, "upsample": 4}.items()

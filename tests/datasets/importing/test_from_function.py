@@ -133,6 +133,7 @@ def test_a_function_may_rearrange_a_dataset_from_the_commands_folders(made, writ
         ("rings(), rings(), rings()", "returned a tuple of 3"),
         ("1 / 0", r"ZeroDivisionError.*mine\.py, line \d+, in mine"),
         ("splits(val=(ring(1 // 0) for _ in 'a'))", r"ZeroDivisionError.*mine\.py, line \d+"),
+        ("__import__('sys').exit(chr(27) + '[2J')", r"SystemExit: \ufffd\[2J"),
         ("open('absent.csv')", "FileNotFoundError.*absent.csv"),
         ("splits(tset=rings())", "Unknown split 'tset'. Did you mean 'test'"),
         ("splits(valid=rings())", "'val' and 'valid' both mean val"),
