@@ -105,11 +105,16 @@ def _read(path: Path, extended_by: tuple[Path, ...], own: bool) -> Protocol:
     return Protocol(path.stem, base.version + file.version - 1, *grid, (*base.layers, file.data), files)
 
 
-def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A backbone's path starts at the protocol's file."""
-    changed = {key: _anchored(value, folder) for key, value in table.items() if isinstance(value, dict)}
-    paths = {key: table[key] for key in ("kind", "backbone") if re.search(r"\.py(:\w+)?$", str(table.get(key)))}
-    return table | changed | {key: str(folder / expanded(value)) for key, value in paths.items()}
+def _anchored(value: Any, folder: Path, key: str = "") -> Any:
+    """The path of a backbone or of a dataset's function starts at the protocol's file."""
+    if isinstance(value, dict):
+        return {name: _anchored(each, folder, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(each, folder, key) for each in value]
+    if isinstance(value, str) and key in ("kind", "backbone", "datasets"):
+        choices = value.split("|")
+        return "|".join(str(folder / expanded(c)) if re.search(r"\.py(:\w+)?$", c) else c for c in choices)
+    return value
 
 
 def _merged(base: Any, changes: Any) -> Any:

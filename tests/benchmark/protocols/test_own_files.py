@@ -80,6 +80,11 @@ def test_a_file_holds_values_for_plug_ins_and_names_a_backbone_beside_it(write, 
     assert "values for Absent are unused" in caplog.text
 
 
+def test_a_datasets_path_starts_at_the_file(write):
+    mine = load_protocol(write('datasets = ["ki|./data.py:mine", "tpg"]', "study/mine.toml"))
+    assert mine.datasets == (f"ki|{Path('study/data.py').resolve()}:mine", "tpg")
+
+
 def test_commands_find_its_results_by_its_name(write, toy_cache, capsys):
     path, where = write('datasets = ["toy"]'), ["--cache", str(toy_cache), "--workers", "0"]
     assert main(["run", "--protocol", path, "--methods", "erm", "--epochs", "1", *where]) == 0
