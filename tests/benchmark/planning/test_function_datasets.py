@@ -48,13 +48,15 @@ def test_a_fault_stops_the_grid_before_anything_is_stored(grid, out):
     assert not out.exists()
 
 
-def test_a_protocol_may_list_it_and_give_it_values(grid, out):
-    Path("mine.py").write_text(SOURCE.format(seed=0))
-    lines = 'extends = "quick"', 'datasets = ["./mine.py:motifs"]', "[data.motifs.schedule]", "batch_size = 5"
-    Path("own.toml").write_text("\n".join(lines))
-    for datasets in ("toy", None):
-        grid("erm", datasets=datasets, protocol="./own.toml", epochs=1)
-    assert {slot.dataset: slot.record.recipe.schedule["batch_size"] for slot in status(out)} == {"motifs": 5, "toy": 32}
+def test_a_protocol_may_list_it_beside_a_built_in_and_give_it_values(grid, out):
+    Path("lab").mkdir()
+    Path("lab/mine.py").write_text(SOURCE.format(seed=0))
+    listed = 'datasets = ["./mine.py:motifs", "ki-size"]'
+    Path("lab/own.toml").write_text(f'extends = "quick"\n{listed}\n[data.motifs.schedule]\nbatch_size = 5')
+    assert grid("erm", datasets=None, protocol="lab/own.toml", epochs=1).unavailable.keys() == {"ki-size"}
+    grid("erm", datasets="toy", protocol="lab/own.toml", epochs=1)
+    sizes = {slot.dataset: slot.record.recipe.schedule["batch_size"] for slot in status(out) if slot.record}
+    assert sizes == {"motifs": 5, "toy": 32}
 
 
 def test_the_example_trains_and_is_scored_in_distribution(out, tmp_path):
