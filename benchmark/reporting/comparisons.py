@@ -43,7 +43,7 @@ def differences(board: Board) -> Chart:
         # One very wide interval shouldn't flatten the rest, so it may run off the panel.
         ends = [max(map(abs, d.interval or [d.mean])) for d in found.values()] or [1.0]
         reach = max(min(max(ends), 3 * median(ends), 50), *(1.3 * abs(d.mean) for d in found.values()), 1.2 * MARGIN)
-        ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column))
+        ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column, shown))
         ax.set_xlabel(f"Δ {labels.metric_name(board, column)} (points)")
         _name_rows(ax, [board.names[row] for row in shown])
     legend(figure, {verdict: Line2D([], [], color=c, marker=m) for verdict, (c, m) in _VERDICTS.items()})
@@ -80,7 +80,7 @@ def against_published(board: Board) -> Chart:
             if quoted := pairs.get((row, column)):
                 ax.errorbar(quoted.mean, y + 0.15, xerr=quoted.std, **_QUOTED)
         level = likeness(board, column).level
-        ax.set(title=f"{panel_title(board, column)}\n{level.upper()}", xlabel=score_label(board, column))
+        ax.set(title=f"{panel_title(board, column, rows)}\n{level.upper()}", xlabel=score_label(board, column))
         if level == "not comparable":
             ax.set_facecolor("#f1f2f4")
         _name_rows(ax, [board.names[row] for row in rows])
@@ -116,7 +116,7 @@ def bias(board: Board) -> Chart:
                 handles[row] = Line2D([], [], **style)
         ax.axhline(100 / family.classes, color=GREY, linestyle=":", linewidth=1)
         ax.set_xticks(places, [suffix[1:].replace("-", ", ") for suffix in suffixes])
-        ax.set(title=panel_title(board, column), xlabel=family.bias_title, ylabel=score_label(board, column))
+        ax.set(title=panel_title(board, column, styles), xlabel=family.bias_title, ylabel=score_label(board, column))
     legend(figure, {label(board.names[row]): handles[row] for row in styles if row in handles})
     caption = (
         "The shortcut grows stronger to the right. Bars are one standard deviation, and the dotted line is chance."
@@ -143,7 +143,7 @@ def cost(board: Board) -> Chart:
         for row, (seconds, cell) in here.items():
             ax.errorbar(seconds, cell.mean, spread(cell.scores()), elinewidth=0.7, markersize=6, **styles[row])
         least, most = (extreme(seconds for seconds, _ in here.values()) for extreme in (min, max))
-        ax.set(title=panel_title(board, column), xlabel="Seconds per run", ylabel=score_label(board, column))
+        ax.set(title=panel_title(board, column, here), xlabel="Seconds per run", ylabel=score_label(board, column))
         if most > 5 * least:
             ax.set_xscale("log")
             ax.xaxis.set_major_locator(

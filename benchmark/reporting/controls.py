@@ -26,7 +26,7 @@ def groups(table: Table) -> list[list[Line]]:
 
 def pieces(entry: Entry) -> list[str]:
     """An entry's text, with a line for each part of a verdict."""
-    return re.split(r"(?<=[0-9,]) (?=[a-z])", entry.text)
+    return re.split(r"(?<=\.\d\d) (?=[a-z])|(?<=,) ", entry.text)
 
 
 def characters(table: Table) -> int:

@@ -36,7 +36,7 @@ def learning(board: Board) -> Chart:
     for ax, (variant, by_row) in zip(axes, curves.items(), strict=True):
         for row, curve in by_row.items():
             ax.plot(range(1, len(curve) + 1), curve, linewidth=1, markevery=[-1], markersize=4.5, **styles[row])
-        ax.set(title=panel_title(board, variant), xlabel="Epoch", ylabel=score_label(board, variant, "Val."))
+        ax.set(title=panel_title(board, variant, by_row), xlabel="Epoch", ylabel=score_label(board, variant, "Val."))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     drawn = {row for by_row in curves.values() for row in by_row}
     legend(figure, {label(board.names[row]): Line2D([], [], **s) for row, s in styles.items() if row in drawn})
@@ -114,6 +114,7 @@ def _draw_sweep(board: Board, first: Row, name: str, sweep: Sweep) -> Chart:
     positive = [value for value in values if numeric and value > 0]
     to_scale = numeric and not (positive and max(positive) >= 30 * min(positive))
     places = {value: value if to_scale else i for i, value in enumerate(values)}
+    rows = [row for lines in sweep.values() for line in lines.values() for row in line.values()]
     series = list(dict.fromkeys(others for lines in sweep.values() for others in lines))
     erm = next((row for row in method_styles(board) if row.method == "erm" != first.method), None)
     figure, axes = panels(len(sweep), 4, 4.4 if len(sweep) < 3 else 2.7, 3.2)
@@ -134,10 +135,9 @@ def _draw_sweep(board: Board, first: Row, name: str, sweep: Sweep) -> Chart:
             ax.set_xticks(list(places.values()), ticks, rotation=45 if sum(map(len, ticks)) > 28 else 0)
             ax.xaxis.set_minor_locator(NullLocator())
         ax.margins(x=0.06 if numeric else 0.3)
-        ax.set(title=panel_title(board, variant), xlabel=label(name), ylabel=score_label(board, variant))
+        ax.set(title=panel_title(board, variant, rows), xlabel=label(name), ylabel=score_label(board, variant))
     legend(figure, handles)
     caption = "Mean test score, with one standard deviation over seeds. Choose settings on validation, never from this."
-    rows = [row for lines in sweep.values() for line in lines.values() for row in line.values()]
     meanings = {each: glossary.setting(first.method, each) for row in rows for each in row.settings}
     footnote = " ".join(f"{each}: {meaning}" for each, meaning in meanings.items() if meaning)
     return Chart(f"sweep-{first.method}-{name}", f"Sweep of {name} in {first.title}", caption, figure, footnote)

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -91,9 +91,10 @@ def label(text: str, most: int = 44) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
 
 
-def panel_title(board: Board, column: Column) -> str:
+def panel_title(board: Board, column: Column, rows: Iterable[Row]) -> str:
+    """With the seed counts of the rows that are drawn."""
     title, data = labels.column_title(column), labels.provenance(board, column)
-    seeds = sorted({len(board.cell(row, column).runs) for row in board.rows} - {0}) or [0]
+    seeds = sorted({len(board.cell(row, column).runs) for row in rows} - {0}) or [0]
     details = [f"{seeds[0]} to " * (len(seeds) > 1) + counted(seeds[-1], "seed")]
     if data != "official" and data not in title:
         details.append(data)
