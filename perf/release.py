@@ -7,8 +7,9 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -73,20 +74,14 @@ def _release() -> Iterator[Path]:
 def _timers(release: Path) -> Iterator[list[subprocess.Popen[str]]]:
     """A process for the release, and one for this code."""
     command = [sys.executable, "-P", str(ROOT / "perf/timer.py")]
-    paths = [[release / "perf", release.parent], [ROOT / "perf", *os.environ.get("PYTHONPATH", "").split()]]
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(
-                subprocess.Popen(
-                    command,
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    text=True,
-                )
-            )
-            for path in paths
-        ]
+    start = partial(subprocess.Popen, command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def searching(*folders: Path) -> dict[str, str]:
+        path = [*map(str, folders), os.environ.get("PYTHONPATH", "")]
+        return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path))}
+
+    with start(env=searching(release / "perf", release.parent)) as old, start(env=searching(ROOT / "perf")) as new:
+        yield [old, new]
 
 
 def _race(timers: list[Any], rounds: int, workload: Workload, **size: int) -> list[tuple[float, float]]:

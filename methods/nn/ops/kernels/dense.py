@@ -33,7 +33,7 @@ def _forward(
     x: Array, weight: Array, linear: bool, by_batch: bool, repeats: Array, lowest: float, keep: Array, boost: float,
     bias: Array, gain: Array, running: Array, momentum: float,
 ) -> tuple[Array, Array, Array]:  # fmt: skip
-    """The output; y = x @ weight; and `_columns`. A `linear` output takes the place of y, which no gradient needs."""
+    """The output, y = x @ weight, and `_columns`. A `linear` output takes the place of y, which no gradient needs."""
     y = x
     if weight.shape[1]:
         right, y = padded(weight.shape[0], weight.shape[1]), np.empty((len(x), weight.shape[1]), F32)
@@ -102,49 +102,46 @@ def _backward(
     y: Array, columns: Array, gradient: Array, for_x: bool, for_weight: bool,
 ) -> tuple[Array, Array, Array, Array]:  # fmt: skip
     """The gradients of x, weight, bias and gain. That of y exists only a block at a time, and stays in cache."""
-    (rows, width), inputs, counted = y.shape, x.shape[1], _rows(y, repeats)
+    (rows, width), inputs = y.shape, x.shape[1]
     mean, inverse, scale, shift = columns[0], columns[1], columns[2], columns[3]
+    flags, step = (keep if keep.size else np.ones((1, width), np.uint8)), np.uint64(keep.size > 0)
+
+    def passed(i: int, j: int) -> np.float32:
+        value = gradient[i, j] * F32(flags[np.uint64(i) * step, j]) * boost
+        return value if linear | (y[i, j] * scale[j] + shift[j] > lowest) else F32(0)
+
+    d_bias, d_gain = np.zeros(width, F32), np.zeros(width, F32)
+    for i in range(rows):
+        for j in range(width):
+            value = passed(i, j)
+            d_bias[j] += value
+            d_gain[j] += value * (y[i, j] - mean[j])
+    # The batch's mean and variance depend on every row, which takes these two parts off each row's gradient.
+    level, slope, counted = np.zeros(width, F32), np.zeros(width, F32), _rows(y, repeats)
+    for j in range(width):
+        d_gain[j] *= inverse[j]
+        if by_batch:
+            level[j], slope[j] = d_bias[j] / counted, d_gain[j] * inverse[j] / counted
+
     d_x, d_weight = np.empty((rows if for_x else 0, inputs), F32), np.zeros(weight.shape, F32)
-    d_bias, d_gain, level, slope = (
-        np.zeros(width, F32),
-        np.zeros(width, F32),
-        np.zeros(width, F32),
-        np.zeros(width, F32),
-    )
     d_y, turned = padded(min(BLOCK, rows), width), padded(weight.shape[1], inputs)
     for j in range(weight.shape[1] if for_x else 0):
         for i in range(inputs):
             turned[j, i] = weight[i, j]
-
-    # The batch's mean and variance depend on every row, so their part, level and slope, takes a pass of its own.
-    for last in (False, True):
-        for start in range(0, rows if last or by_batch else 0, BLOCK):
-            end = min(start + BLOCK, rows)
-            for row in range(start, end):
-                i, k = np.uint64(row), np.uint64(row - start)
+    for start in range(0, rows, BLOCK):
+        end = min(start + BLOCK, rows)
+        for k in range(end - start):
+            i = np.uint64(start + k)
+            times = repeats[i] if repeats.size else F32(1)
+            for j in range(width):
+                shared = times * (level[j] + slope[j] * (y[i, j] - mean[j]))
+                d_y[k, j] = scale[j] * (passed(i, j) - (shared if by_batch else F32(0)))
+        if for_weight:
+            multiply(d_weight, x[start:end], d_y, True)
+        if for_x and weight.shape[1]:
+            multiply(d_x[start:end], d_y, turned, False)
+        elif for_x:
+            for k in range(end - start):
                 for j in range(width):
-                    passed = gradient[i, j]
-                    d_y[k, j] = passed if linear | (y[i, j] * scale[j] + shift[j] > lowest) else F32(0)
-                if keep.size:
-                    for j in range(width):
-                        d_y[k, j] *= F32(keep[i, j]) * boost
-                if last != by_batch:
-                    for j in range(width):
-                        d_bias[j] += d_y[k, j]
-                        d_gain[j] += d_y[k, j] * (y[i, j] - mean[j])
-                if last and not linear:
-                    times = repeats[i] if repeats.size else F32(1)
-                    for j in range(width):
-                        d_y[k, j] = scale[j] * (d_y[k, j] - times * (level[j] + slope[j] * (y[i, j] - mean[j])))
-            if last and for_weight:
-                multiply(d_weight, x[start:end], d_y, True)
-            if last and for_x and weight.shape[1]:
-                multiply(d_x[start:end], d_y, turned, False)
-            elif last and for_x:
-                for row in range(start, end):
-                    for j in range(width):
-                        d_x[row, j] = d_y[row - start, j]
-        for j in range(width if last != by_batch else 0):
-            d_gain[j] *= inverse[j]
-            level[j], slope[j] = d_bias[j] / counted, d_gain[j] * inverse[j] / counted
+                    d_x[start + k, j] = d_y[k, j]
     return d_x, d_weight, d_bias, d_gain

@@ -2,6 +2,9 @@
 
 A BLAS first repacks its operands, which for a tall matrix and a narrow one costs about as much as multiplying them.
 Here each entry is one chain of multiply-adds, so a row's result depends neither on its place nor on the vector width.
+
+Numba's cache of `dense` holds a copy of this code, and notices only edits of its own file. After a change here,
+delete `__pycache__`.
 """
 
 from typing import Any
@@ -29,56 +32,52 @@ def padded(rows: int, columns: int) -> Array:
 @loop
 def multiply(out: Array, left: Array, right: Array, transposed: bool) -> None:
     """out = left @ right or, if `transposed`, out += left.T @ right. Spare rows and columns are ignored."""
-    width = left.shape[1]
-    depth, down, on, kept = (len(left), 1, width, out.shape[1]) if transposed else (len(right), width, 1, 0)
-    for start in range(0, len(out), BLOCK):
-        for column in range(0, out.shape[1], _COLUMNS):
-            for row in range(start, min(start + BLOCK, len(out)), _ROWS):
-                _tile(out, left, right, row, column, depth, down, on, kept)
+    (rows, width), spare = out.shape, np.zeros((_ROWS, _COLUMNS), F32)
+    depth, down, on = (len(left), 1, left.shape[1]) if transposed else (len(right), left.shape[1], 1)
+    for start in range(0, rows, BLOCK):
+        for column in range(0, width, _COLUMNS):
+            for row in range(start, min(start + BLOCK, rows), _ROWS):
+                lines, operands = min(_ROWS, rows - row), (row * down, down, on, depth, column)
+                if column + _COLUMNS <= width:
+                    _tile(out, row * width + column, lines, transposed, left, right, operands)
+                    continue
+                _tile(spare, 0, lines, False, left, right, operands)
+                for i in range(lines):
+                    for j in range(width - column):
+                        out[row + i, column + j] = spare[i, j] + (out[row + i, column + j] if transposed else F32(0))
 
 
 @numba.extending.intrinsic
-def _tile(
-    _: Any, out: Any, left: Any, right: Any, row: Any, column: Any, depth: Any, down: Any, on: Any, kept: Any
-) -> Any:
-    """One tile of the product. left[i, k] lies at i * down + k * on, and `out`'s first `kept` columns are added to.
+def _tile(_: Any, out: Any, place: Any, lines: Any, adding: Any, left: Any, right: Any, operands: Any) -> Any:
+    """Writes or adds `lines` rows of one tile, from `place` in `out`. left[i, k] lies at first + i * down + k * on.
 
     It is written in LLVM's own terms, since the vectoriser would not keep the sums in registers.
     """
 
     def emit(context: Any, code: Any, signature: Any, values: list[Any]) -> None:
-        out, left, right = (context.make_array(signature.args[i])(context, code, values[i]) for i in range(3))
-        row, column, depth, down, on, kept = values[3:]
-        whole, small, vector = row.type, ir.IntType(32), ir.VectorType(ir.FloatType(), _COLUMNS)
-        (rows, width), (_, stride) = (cgutils.unpack_tuple(code, each.shape) for each in (out, right))
+        out, left, right = (context.make_array(signature.args[i])(context, code, values[i]) for i in (0, 4, 5))
+        (place, lines, adding), (first, down, on, depth, column) = values[1:4], cgutils.unpack_tuple(code, values[6])
+        whole, vector = place.type, ir.VectorType(ir.FloatType(), _COLUMNS)
 
-        def llvm(name: str, result: Any, *arguments: Any) -> Any:
-            kind = ir.FunctionType(result, [each.type for each in arguments])
-            return code.call(cgutils.get_or_insert_function(code.module, kind, f"llvm.{name}"), arguments)
+        def row_of(array: Any, start: Any, line: Any) -> Any:
+            offset = code.add(start, code.mul(line, code.extract_value(array.shape, 1)))
+            return code.bitcast(code.gep(array.data, [offset]), vector.as_pointer())
 
-        def at(array: Any, line: Any, step: Any, offset: Any) -> Any:
-            return code.gep(array.data, [code.add(code.mul(line, step), offset)])
-
-        def spread(value: Any) -> Any:
-            one = code.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, small(0))
-            return code.shuffle_vector(one, one, ir.VectorType(small, _COLUMNS)(None))
-
-        def before(limit: Any) -> Any:
-            lanes = ir.VectorType(small, _COLUMNS)(list(range(_COLUMNS)))
-            return code.icmp_signed("<", lanes, spread(code.trunc(code.sub(limit, column), small)))
-
-        # Past the last row, a tile computes that row again.
-        lines = [llvm("smin.i64", whole, code.add(row, whole(i)), code.sub(rows, whole(1))) for i in range(_ROWS)]
-        places = [code.bitcast(at(out, line, width, column), vector.as_pointer()) for line in lines]
-        name = f"v{_COLUMNS}f32"
-        starts = [llvm(f"masked.load.{name}.p0", vector, each, small(4), before(kept), vector(None)) for each in places]
-        sums = [cgutils.alloca_once_value(code, start) for start in starts]
+        # A tile with fewer rows computes its first again in their place.
+        rows = [code.select(code.icmp_signed("<", whole(i), lines), whole(i), whole(0)) for i in range(_ROWS)]
+        sums = [cgutils.alloca_once_value(code, vector(None)) for _ in rows]
+        with code.if_then(adding):
+            for row, total in zip(rows, sums, strict=True):
+                code.store(code.load(row_of(out, place, row), align=4), total)
         with cgutils.for_range(code, depth) as step:
-            factors = code.load(code.bitcast(at(right, step.index, stride, column), vector.as_pointer()), align=4)
-            for line, total in zip(lines, sums, strict=True):
-                factor = spread(code.load(at(left, line, down, code.mul(step.index, on))))
-                code.store(llvm(f"fmuladd.{name}", vector, factor, factors, code.load(total)), total)
-        for place, total in zip(places, sums, strict=True):
-            llvm(f"masked.store.{name}.p0", ir.VoidType(), code.load(total), place, small(4), before(width))
+            factors = code.load(row_of(right, column, step.index), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                offset = code.add(code.add(first, code.mul(row, down)), code.mul(step.index, on))
+                one = code.insert_element(vector(None), code.load(code.gep(left.data, [offset])), whole(0))
+                spread = code.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _COLUMNS)(None))
+                product = code.fmul(spread, factors, flags=["contract"])
+                code.store(code.fadd(product, code.load(total), flags=["contract"]), total)
+        for row, total in zip(rows, sums, strict=True):
+            code.store(code.load(total), row_of(out, place, row), align=4)
 
-    return types.void(out, left, right, *[types.intp] * 6), emit
+    return types.void(out, types.intp, types.intp, types.boolean, left, right, operands), emit
