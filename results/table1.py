@@ -74,7 +74,9 @@ def complete(grids: Sequence[Grid], root: Path, **where: Any) -> list[str]:
             folders = {"out": out, "baselines": root if out != root and _done(root) else None}
             outcome = run(grid.methods, datasets, protocol=PROTOCOL.name, settings=grid.settings, **folders, **where)
             faults += [*outcome.unavailable.values(), *outcome.failures]
-    for folder in dict.fromkeys(grid.folder for grid in grids):
+    # A report links to those that exist already, so each page below is written before the main one and after it.
+    below = list(dict.fromkeys(grid.folder for grid in grids if grid.folder != "."))
+    for folder in [*(each for each in below if not (root / each / "report.html").exists()), ".", *below]:
         report(root / folder)
     return faults
 

@@ -42,6 +42,7 @@ SEARCHES = [
     # The assistant matters in another way where the shortcut is the weaker predictor, so both kinds of variant count.
     GridSearch("gala", (TPG, "tpg-0.8-0.7"), {"assistant_epochs": (1, 3, 10, None)}),
     *on_each("dir", [TPG, EC50], mode=MODES, alpha=DIR_ALPHAS),
+    *on_each("dir", [SPMOTIF], alpha=DIR_ALPHAS),
     *on_each("gil", [TPG, EC50], mode=MODES, weight=GIL_WEIGHTS),
     *on_each("gil", [SPMOTIF, MNIST, SST2, MOLHIV], weight=GIL_WEIGHTS),
     *on_each("irm", list(EPOCHS), weight=(0.1, 1.0, 10.0)),
@@ -51,13 +52,11 @@ SEARCHES = [
     *on_each("jtt", [TPG, SPMOTIF, EC50], upsample=(2, 4, 6)),
     *on_each("logit-correction", [TPG, SPMOTIF, EC50], weight=(0.5, 1.0, 1.5)),
 ]
-# The protocols keep the published value here, although it doesn't win.
-NOT_APPLIED = on_each("dir", [SPMOTIF], alpha=DIR_ALPHAS)
 
 
 def main() -> None:
     args, log = arguments(__doc__, list(EPOCHS)), Log("baseline-settings")
-    searches = [search for search in SEARCHES + NOT_APPLIED if search.datasets[0] in args.datasets]
+    searches = [search for search in SEARCHES if search.datasets[0] in args.datasets]
     log.complete((run for search in searches for each in search.candidates for run in search.runs(each)), args.workers)
     rows = [
         [search.method, ", ".join(search.datasets), label(each), log.mean(search.runs(each)), "best" * chosen]

@@ -11,8 +11,8 @@ from .measure import SPLITS
 from .metrics import METRICS
 
 DLG_PLUS = (
-    "DLG+ is graphshift's own extension of DLG, and is not in the paper. It was designed with knowledge of the shifts "
-    "and test scores of TPG, SP-Motif and MNIST-75sp, so its scores there prove little."
+    "DLG+ is graphshift's own extension of DLG, and is not in the paper. It was designed with knowledge of the "
+    "shortcuts in TPG and SP-Motif, so its scores there prove little."
 )
 
 

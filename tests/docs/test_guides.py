@@ -1,4 +1,4 @@
-"""The commands of the three guides, as they are written, with flags added that make each grid small."""
+"""The commands of the guides, as they are written, with flags added that make each grid small."""
 
 import shlex
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from graphshift.benchmark import run, status
+from graphshift.benchmark import results, run, status
 from graphshift.benchmark.cli import main
 from graphshift.benchmark.protocols.loader import load_protocol
 
@@ -23,13 +23,13 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 def follow(page):
     for program, *words in page.commands():
-        if [program, words[0]] == ["cp", "-r"]:
-            shutil.copytree(*words[1:])
-            continue
         assert program == "graphshift"
         if words[0] == "run":
-            words += ["--protocol", "quick", "--epochs", "1", "--workers", "0"]
+            words += ["--epochs", "1", "--workers", "0"]
+            words += ["--seeds", "1"] if "./ours.toml" in words else ["--protocol", "quick"]
             words += [] if "--datasets" in words else ["--datasets", TPG]
+        # The project's own runs are too large to compare with a small one, so the tests make others.
+        words = ["results/laptop" if word == "shipped" else word for word in words]
         assert main(words) == 0, words
 
 
@@ -56,6 +56,21 @@ def test_add_a_method(pages, capsys):
     assert finished("results/worst").keys() == {("erm", 1), ("WorstEnvironment", 1)}
     assert finished("results/worst").items() > shipped.items()
     assert finished("results/laptop") == shipped
+
+
+def test_a_reviewers_requests(pages, capsys):
+    page = pages["docs/requests.md"]
+    run("erm", TPG, protocol="quick", epochs=1, workers=0, out="results/laptop", progress=False)
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("ours.toml").write_text(page.blocks("toml")[0])
+    follow(page)
+    runs = {folder.name: results(folder) for folder in Path("results").iterdir()}
+    assert runs["networks"].label.str.contains("backbone=(?:gat|ResidualSAGE)").tolist() == [True] * 4
+    assert runs["controls"].label.nunique() == 8 and runs["houses"].label.str.contains("select=id_val").sum() == 2
+    assert status("results/ours")[0].record.recipe.schedule["lr"] == 3e-4
+    assert set(runs["min-max"].method) == {"erm", "AdversarialEdges"}
+    assert runs["all"].dropna(subset="borrowed_from").method.tolist() == ["erm"]
+    assert "\\begin{tabular}" in capsys.readouterr().out and list(Path("results/curves").rglob("events.out.*"))
 
 
 def test_regenerate_table_1(pages, monkeypatch):
