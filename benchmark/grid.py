@@ -106,7 +106,8 @@ def run(
     lender = None if baselines is None else open_baselines(baselines, out)
 
     cells, display = plan_cells(request, progress), ProgressDisplay(progress)
-    unavailable = {cell.expected.dataset: cell.expected.reason for cell in cells if cell.expected.reason}
+    unavailable = {c.expected.dataset: c.expected.reason for c in cells if c.expected.reason and not c.unsupported}
+    _say_skipped([cell.expected for cell in cells if cell.unsupported], display)
     backlog = Backlog(cells, out, part, save_models, lender)
     portable = partial(_without_paths, out=out, locations=locations)
     expected = [
@@ -182,6 +183,14 @@ def _borrow(baselines: Baselines, grid: list[Expected], backlog: Backlog, displa
         display.warn(f"Not borrowed, since {baselines.name} has another {part}: {rows} on {datasets}.")
     if only_plug_ins and not others:
         display.warn(f"No other method in {baselines.name} has this grid's protocol, datasets and networks.")
+
+
+def _say_skipped(entries: list[Expected], display: ProgressDisplay) -> None:
+    by_reason = defaultdict(list)
+    for entry in entries:
+        by_reason[entry.reason].append(entry.dataset)
+    for reason, datasets in by_reason.items():
+        display.say(f"Skipped on {', '.join(dict.fromkeys(datasets))}: {reason}")
 
 
 def _warn_of_outdating(out: Path, plan: Plan, display: ProgressDisplay) -> None:

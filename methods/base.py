@@ -9,14 +9,16 @@ from torch import Tensor, nn
 
 from ..datasets import Batch, Graphs, Split
 from .settings import check_option
-from .task import Task
+from .task import Task, TaskKind
 
 M = TypeVar("M", bound="Method")
+EVERY_TASK: tuple[TaskKind, ...] = ("classes", "multilabel", "regression")
+_LABELS = {"classes": "classes", "multilabel": "several yes-or-no endpoints", "regression": "regression targets"}
 
 
 class Prediction(NamedTuple):
     logits: Tensor
-    """Graphs x classes, for binary tasks too."""
+    """Graphs x classes, for binary tasks too. Or graphs x endpoints: log-odds, or standardised regression values."""
     embedding: Tensor | None = None
     """Graphs x width: what the head read."""
     edge_scores: Tensor | None = None
@@ -57,6 +59,8 @@ class Method(nn.Module):
 
     version: ClassVar[int] = 1
     """Raised whenever a built-in method's results change, so that older records count as outdated."""
+    supports: ClassVar[tuple[TaskKind, ...]] = ("classes",)
+    """The kinds of task that it trains on. It isn't inherited, since a subclass's own code may assume classes."""
     first_selectable_epoch: int = 0
     """Earlier epochs are never selected, and don't count towards the patience. A shorter training keeps its last."""
     envs_per_batch: int = 0
@@ -80,6 +84,17 @@ class Method(nn.Module):
     def title(cls, config: Any) -> str:
         """A built-in method's name in tables."""
         return cls.__name__
+
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        """Why its runs on this task are skipped, if they are, in words that follow its name: "needs ..."."""
+        kinds = vars(cls).get("supports", Method.supports)
+        kinds = [kinds] if isinstance(kinds, str) else kinds
+        for kind in kinds:
+            check_option(f"kind of task in {cls.__name__}.supports", kind, TaskKind)
+        if task.kind in kinds:
+            return None
+        return f"needs {' or '.join(_LABELS[kind] for kind in kinds)}, and this dataset has {_LABELS[task.kind]}"
 
     def forward(self, graphs: Graphs) -> Prediction:
         raise NotImplementedError(f"{type(self).__name__} must define forward(graphs)")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets import Batch
+from .base import EVERY_TASK
 from .common.environments import Groups
 from .erm import ERM
 from .settings import log_uniform, require
@@ -16,6 +16,7 @@ from .task import Task
 class GroupDRO(ERM):
     """L = sum_e q_e R_e over the batch's environments, where each step multiplies q_e by exp(step * R_e)."""
 
+    supports = EVERY_TASK
     log_q: Tensor
 
     @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class GroupDRO(ERM):
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         envs = Groups(batch.envs)
-        risks = envs.within(F.cross_entropy(self(batch.graphs).logits, batch.labels, reduction="none"))
+        risks = envs.within(self.task.loss(self(batch.graphs).logits, batch.labels, reduction="none"))
         self.log_q.index_add_(0, batch.envs, self.config.step * risks.detach() * envs.first)
         q = self.log_q[batch.envs].masked_fill(~envs.first, -torch.inf).softmax(0)
         return {"risk": q @ risks}

@@ -1,19 +1,22 @@
 """IRM, in its IRMv1 form: Arjovsky et al., "Invariant Risk Minimization", 2019."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets import Batch, Split
-from .base import Fit
-from .common.environments import Environments, Groups, with_environments
+from .base import EVERY_TASK, Fit
+from .common.environments import Environments, Groups, lacks_environments, with_environments
 from .erm import ERM
 from .settings import log_uniform, require
+from .task import Task
 
 
 class IRM(ERM):
     """L = mean_e R_e + weight * mean_e g_e^2, where g_e is the slope of R_e in a scale on the logits, at 1."""
+
+    supports = EVERY_TASK
 
     @dataclass(frozen=True)
     class Config:
@@ -23,16 +26,25 @@ class IRM(ERM):
         def __post_init__(self) -> None:
             require(self.weight >= 0, "weight can't be negative")
 
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        # A subclass's Config may lack the setting.
+        return super().skip_reason(config, task) or lacks_environments(task, getattr(config, "environments", "random"))
+
     def prepare(self, train: Split, fit: Fit) -> Split:
         return with_environments(train, self.task, self.config.environments)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         logits, envs = self(batch.graphs).logits, Groups(batch.envs)
-        risks = envs.within(F.cross_entropy(logits, batch.labels, reduction="none"))
-        slopes = envs.within(slope_in_scale(logits, batch.labels))
+        risks = envs.within(self.task.loss(logits, batch.labels, reduction="none"))
+        slopes = envs.within(slope_in_scale(logits, batch.labels, self.task))
         return {"risk": envs.across(risks), "penalty": self.config.weight * envs.across(slopes.square())}
 
 
-def slope_in_scale(logits: Tensor, labels: Tensor) -> Tensor:
-    """Per graph, d/ds of the cross-entropy of s * logits at s = 1, in closed form."""
-    return (logits.softmax(1) * logits).sum(1) - logits.gather(1, labels[:, None])[:, 0]
+def slope_in_scale(logits: Tensor, labels: Tensor, task: Task | None = None) -> Tensor:
+    """Per graph, d/ds of the task's loss of s * logits at s = 1, in closed form. By default the labels are classes."""
+    if task is None or task.kind == "classes":
+        return (logits.softmax(1) * logits).sum(1) - logits.gather(1, labels[:, None])[:, 0]
+    targets, weights = task.targets(labels.to(logits.dtype))
+    gradients = 2 * (logits - targets) if task.kind == "regression" else logits.sigmoid() - targets
+    return (weights * gradients * logits).sum(1)

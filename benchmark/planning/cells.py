@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
@@ -15,13 +15,14 @@ from ...datasets.loading import obtain
 from ...datasets.registry import DatasetSpec, distinct, registered, resolve
 from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.functions import UserFunction
+from ...methods import Method, Task
 from ...methods.settings import configure
 from ..plugins.backbones import Backbones, joined
 from ..plugins.registry import MethodRef, resolve_all
 from ..storage.files import log
 from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value
 from ..training import switches
-from ..training.data import prepared
+from ..training.data import prepared, task_of
 from . import tuning
 from .overrides import Overrides, check_json, rows_of, setting_names
 from .protocol_values import check_own_files, protocol_values
@@ -42,6 +43,8 @@ class BuiltDataset:
     """Both in its training split."""
     weighted: bool
     """Whether its arcs have weights."""
+    task: Task
+    """With the protocol's networks, which a row may change."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,8 @@ class PlannedCell:
     built: BuiltDataset | None = None
     specs: list[RunSpec] = field(default_factory=list)
     """One for each trial, or the only one."""
+    unsupported: bool = False
+    """Whether `expected.reason` is about the method. If not, it is about the dataset."""
 
     @cached_property
     def recipes(self) -> list[Recipe]:
@@ -68,7 +73,7 @@ class _PlannedRow(NamedTuple):
 
 
 def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
-    """Every cell, by dataset and then by row. A dataset that is unavailable gives cells with a reason and no recipe."""
+    """Every cell, by dataset and then by row. One that is skipped has a reason and no recipe."""
     rows = _rows(request)
     cache, entries = request.locations.cache, request.datasets or request.protocol.datasets
     choices = [[resolve([name], cache) for name in entry.split("|")] for entry in entries]
@@ -94,7 +99,7 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
                 log.warning("%s\nTrying the protocol's next choice in its place.", problem)
         datasets |= found
     cells = [
-        replace(_cell(request, row, by_name[name], built.data, built.weighted), built=built)
+        _cell(request, row, by_name[name], built.data, built)
         if isinstance(built, BuiltDataset)
         else _cell(request, row, by_name[name], built)
         for name, built in datasets.items()
@@ -118,17 +123,17 @@ def _rows(request: Request) -> list[_PlannedRow]:
 
 def _obtain(request: Request, spec: DatasetSpec, progress: bool) -> BuiltDataset | str:
     """The dataset, or why it is unavailable. A fault in a user's function stops the command."""
-    sources = request.protocol.setup(spec.name).sources
+    setup = request.protocol.setup(spec.name)
     try:
-        folder, _ = obtain(spec, request.locations, sources, progress)
+        folder, _ = obtain(spec, request.locations, setup.sources, progress)
         dataset = _mapped(folder)
     except GraphshiftError as error:
         if isinstance(error, CannotWrite) or isinstance(spec.maker, UserFunction):
             raise
         return str(error)
     data = Data(spec.name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
-    packed = dataset.train.packed
-    return BuiltDataset(folder, data, len(packed), len(packed.x), weighted=packed.edge_weight is not None)
+    packed, task = dataset.train.packed, task_of(dataset, setup.architecture)
+    return BuiltDataset(folder, data, len(packed), len(packed.x), packed.edge_weight is not None, task)
 
 
 def _mapped(folder: Path) -> Dataset:
@@ -147,7 +152,7 @@ def _check_switches(cells: list[PlannedCell]) -> None:
 
 
 def _cell(
-    request: Request, planned: _PlannedRow, dataset: DatasetSpec, data: Data | str, weighted: bool = False
+    request: Request, planned: _PlannedRow, dataset: DatasetSpec, data: Data | str, built: BuiltDataset | None = None
 ) -> PlannedCell:
     ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
@@ -181,7 +186,9 @@ def _cell(
     seeds = list(range(1, request.seeds + 1))
     if isinstance(data, str):
         return PlannedCell(Expected(row, dataset.name, seeds, reason=data), command)
-    networks = networks.weighted() if weighted else networks
+    networks = networks.weighted() if built and built.weighted else networks
+    if built and (reason := _skip_reason(cls, configs[0], replace(built.task, architecture=networks))):
+        return PlannedCell(Expected(row, dataset.name, seeds, reason=f"{title} {reason}."), command, unsupported=True)
     rules = protocol.name, protocol.version
     specs = [
         RunSpec(*rules, ref, each.settings, networks, schedule.capped(request.epochs), data, code)
@@ -189,7 +196,15 @@ def _cell(
     ]
     recipes = [spec.recipe() for spec in specs]
     trials = [Trial(recipe.settings, recipe.schedule) for recipe in recipes] if request.trials else []
-    return PlannedCell(Expected(row, dataset.name, seeds, recipes[0], trials=trials), command, specs=specs)
+    return PlannedCell(Expected(row, dataset.name, seeds, recipes[0], trials=trials), command, built, specs)
+
+
+def _skip_reason(cls: type[Method], config: Any, task: Task) -> str | None:
+    try:
+        reason = cls.skip_reason(config, task)
+    except Exception as error:
+        raise GraphshiftError(describe_error(error)) from error
+    return str(reason).removesuffix(".") if reason else None
 
 
 def _command(request: Request, ref: MethodRef, values: dict[str, Value], dataset: str) -> Iterator[str]:

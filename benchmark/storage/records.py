@@ -26,6 +26,11 @@ TUNED = ("lr", "weight_decay")
 Value = bool | int | float | str | None
 
 
+def sign(metric: str | None) -> int:
+    """Scores in this metric, times this, are better when higher."""
+    return -1 if metric in ("rmse", "mae", "ece") else 1
+
+
 def digest(value: Any) -> str:
     """A short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

@@ -18,12 +18,23 @@ def prepared(
         sizes = dict(zip(("train", "val", "test", "id_val", "id_test"), (*subset, *subset[1:]), strict=True))
         splits: dict[str, Any] = {name: getattr(dataset, name) for name in sizes}
         dataset = replace(dataset, **{name: each and stratified(each, sizes[name]) for name, each in splits.items()})
+    if (envs := dataset.train.envs) is not None:
+        dataset = replace(dataset, train=dataset.train.with_envs(envs.unique(return_inverse=True)[1]))
+    return dataset, task_of(dataset, architecture)
+
+
+def task_of(dataset: Dataset, architecture: Architecture) -> Task:
+    """It is taken from the training split alone."""
     train = dataset.train
-    task = Task(dataset.features, dataset.num_classes, architecture)
+    task = Task(dataset.features, dataset.num_classes, architecture, endpoints=dataset.endpoints)
+    task = replace(task, has_smiles=all(split.smiles is not None for split in dataset.splits.values()))
     if train.envs is not None:
-        names, numbers = train.envs.unique(return_inverse=True)
-        train, task = train.with_envs(numbers), replace(task, has_envs=True, num_envs=len(names))
-    return replace(dataset, train=train), task
+        task = replace(task, has_envs=True, num_envs=len(train.envs.unique()))
+    if dataset.metric == "rmse":
+        values = np.ma.masked_invalid(train.labels.double().numpy())
+        means, deviations = values.mean(0).filled(0), np.ma.masked_equal(values.std(0), 0).filled(1)
+        task = replace(task, means=tuple(means.tolist()), deviations=tuple(deviations.tolist()))
+    return task
 
 
 def stratified(split: Split, size: int) -> Split:
@@ -32,9 +43,18 @@ def stratified(split: Split, size: int) -> Split:
         return split
     labels, place = split.labels.numpy(), np.empty(len(split))
     order = np.random.default_rng(0).permutation(len(split))
+    if labels.ndim == 2:
+        labels = _rarest_values(labels)
     classes = np.unique(labels)
     for label in classes:
         members = order[labels[order] == label]
         place[members] = (np.arange(len(members)) + 0.5) / len(members)
         place[members[0]] = 0
     return split.subset(np.sort(np.argsort(place, kind="stable")[: max(size, len(classes))]))
+
+
+def _rarest_values(labels: np.ndarray) -> np.ndarray:
+    """Classes for graphs with endpoints: a graph's rarest pair of an endpoint and a side of that endpoint's mean."""
+    high = (labels > np.ma.masked_invalid(labels).mean(0)).filled(False)
+    has = np.concatenate([high, ~high & ~np.isnan(labels)], axis=1)
+    return np.where(has, has.sum(0), len(labels) + 1).argmin(1)

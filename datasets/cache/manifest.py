@@ -10,8 +10,8 @@ import xxhash
 from ..core.dataset import ID_SPLITS, Features, Metric, Provenance
 from ..errors import GraphshiftError, check_format
 
-FORMAT = 2
-"""Format 2 adds the in-distribution splits."""
+FORMAT = 3
+"""Format 2 adds the in-distribution splits, and format 3 adds endpoints."""
 MANIFEST = "dataset.json"
 
 
@@ -25,7 +25,7 @@ class DamagedDataset(GraphshiftError):
         return "The dataset in {} is damaged: {}.".format(*self.args)
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     """All of a `Dataset` but its splits."""
 
     name: str
@@ -40,6 +40,12 @@ class Manifest(msgspec.Struct, frozen=True):
     """The number of graphs in each split."""
     files: dict[str, str]
     """The checksum of each other file in the folder."""
+    endpoints: tuple[str, ...] = ()
+
+    @property
+    def format(self) -> int:
+        """The oldest that can hold it, so that earlier releases open all that they would read rightly."""
+        return 3 if self.endpoints else 1 if self.sizes.keys().isdisjoint(ID_SPLITS) else 2
 
     @property
     def digest(self) -> str:
@@ -64,8 +70,7 @@ def checksum(path: Path) -> str:
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    """In the oldest format that can hold it, so that earlier releases open all that they would read rightly."""
-    body, number = msgspec.json.encode(manifest), 1 if manifest.sizes.keys().isdisjoint(ID_SPLITS) else FORMAT
+    body, number = msgspec.json.encode(manifest), manifest.format
     return msgspec.json.format(msgspec.json.encode(_Envelope(number, _body_checksum(body), msgspec.Raw(body)))) + b"\n"
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from .split import Split
 
-Metric = Literal["accuracy", "roc_auc"]
+Metric = Literal["accuracy", "roc_auc", "rmse"]
 Provenance = Literal["official", "another release", "rebuilt", "stand-in", "imported"]
 SPLITS = ("train", "val", "test")
 ID_SPLITS = ("id_val", "id_test")
@@ -47,6 +47,11 @@ class Dataset:
     id_val: "Split | None" = None
     id_test: "Split | None" = None
     """Held-out graphs from the training distribution, where the dataset has them."""
+    endpoints: tuple[str, ...] = ()
+    """The names of the labels' columns, where a graph has other labels than one class. `class_names` is then empty.
+
+    With the metric "rmse" they hold measurements, and with "roc_auc" 0 or 1. NaN is a gap.
+    """
 
     @property
     def splits(self) -> dict[str, "Split"]:

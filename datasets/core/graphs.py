@@ -35,6 +35,8 @@ class Graphs:
     """E: each arc's row of `edge_kinds`. The value K marks an arc that a method added, which has no features."""
     edge_weight: Tensor | None = None
     """E: fixed weights, where the dataset has them."""
+    smiles: tuple[str, ...] | None = None
+    """B: the molecules that the graphs were made from, where the dataset has them."""
 
     def __post_init__(self) -> None:
         # The compiled CPU kernels check no bounds, so every index is checked here. On a GPU torch checks them.
@@ -133,6 +135,7 @@ class Graphs:
             kinds,
             kind,
             weight,
+            None if self.smiles is None or other.smiles is None else self.smiles + other.smiles,
         )
 
 
@@ -142,6 +145,7 @@ class Batch:
 
     graphs: Graphs
     labels: Tensor
+    """A class, or a row with a value for each endpoint and NaN for a gap."""
     envs: Tensor
     indices: Tensor
     """Positions in the original split, also after resampling."""

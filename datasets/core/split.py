@@ -21,6 +21,8 @@ class Split(dgl.data.DGLDataset):
     `labels`, `envs` (None if the data has none) and `indices` have one entry per position. `indices` gives a
     position's graph in the original split, which differs only after `resample`. `packed`, `smiles` and `texts` are
     always in the original order. A text has a word for each of its graph's nodes, with spaces between them.
+
+    A label is a class. Where `labels` is a floating-point array of graphs x endpoints, it is a row, with NaN for gaps.
     """
 
     def __init__(
@@ -35,11 +37,17 @@ class Split(dgl.data.DGLDataset):
         self.packed = packed
         self.smiles, self.texts = smiles, texts
         self.indices = torch.arange(len(packed))
-        self.labels = self._per_graph("labels", labels)
+        self.labels = self._labels(np.asarray(labels))
         self.envs = None if envs is None else self._per_graph("environments", envs)
 
     def _load(self) -> None:
         """Switch off DGL's own download and cache, which would write under the home folder."""
+
+    def _labels(self, labels: np.ndarray) -> Tensor:
+        if labels.ndim != 2 or labels.dtype.kind != "f" or len(labels) != len(self):
+            return self._per_graph("labels", labels)
+        # NaN has many bit patterns, and the fingerprint hashes bits.
+        return torch.from_numpy(np.where(np.isnan(labels), np.nan, labels).astype(np.float32, order="C"))
 
     def _per_graph(self, name: str, values: ArrayLike | Tensor) -> Tensor:
         array = np.asarray(values).astype(np.int64)
@@ -63,8 +71,9 @@ class Split(dgl.data.DGLDataset):
         """The graphs at these positions, on the CPU. Where the split has no environments, `envs` is all zeros."""
         positions = _positions(positions)
         indices, labels = self.indices.numpy()[positions], self.labels.numpy()[positions]
-        envs = np.zeros_like(labels) if self.envs is None else self.envs.numpy()[positions]
-        return Batch(to_graphs(self.packed.take(indices)), *map(torch.from_numpy, (labels, envs, indices)))
+        envs = np.zeros_like(indices) if self.envs is None else self.envs.numpy()[positions]
+        smiles = None if self.smiles is None else [self.smiles[index] for index in indices.tolist()]
+        return Batch(to_graphs(self.packed.take(indices), smiles), *map(torch.from_numpy, (labels, envs, indices)))
 
     def batches(self, size: int) -> Iterator[Batch]:
         """The whole split in order, `size` graphs at a time."""
@@ -96,14 +105,15 @@ class Split(dgl.data.DGLDataset):
         return self.with_envs(torch.randperm(len(self)) % count)
 
 
-def to_graphs(packed: Packed) -> Graphs:
+def to_graphs(packed: Packed, smiles: Sequence[str] | None = None) -> Graphs:
     """All the packed graphs as tensors, with nodes numbered across graphs."""
     first_node = packed.node_ptr[:-1].repeat(packed.edge_ptr[1:] - packed.edge_ptr[:-1])
     arrays = (packed.src + first_node, packed.dst + first_node, packed.node_ptr, packed.edge_ptr)
     optional = (packed.edge_kinds, packed.edge_kind, packed.edge_weight)
     src, dst, node_ptr, edge_ptr = map(_tensor, arrays)
     kinds, kind, weight = (None if array is None else _tensor(array) for array in optional)
-    return Graphs(_tensor(packed.x), src, dst, node_ptr, edge_ptr, kinds, kind, weight)
+    molecules = None if smiles is None else tuple(smiles)
+    return Graphs(_tensor(packed.x), src, dst, node_ptr, edge_ptr, kinds, kind, weight, molecules)
 
 
 def _tensor(array: np.ndarray) -> Tensor:

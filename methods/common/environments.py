@@ -10,6 +10,11 @@ from ..task import Task
 Environments = Literal["random", "dataset"]
 
 
+def lacks_environments(task: Task, source: Environments = "dataset") -> str | None:
+    """The `skip_reason` of a method that takes its environments from `source`."""
+    return "needs environments, and this dataset has none" if source == "dataset" and not task.has_envs else None
+
+
 def with_environments(train: Split, task: Task, source: Environments) -> Split:
     """The training set in two fixed random halves, or in the dataset's own environments."""
     if source == "random":
