@@ -43,6 +43,9 @@ _SPMOTIF = {"-0.33": 0.33, "-0.5": 0.5, "-0.7": 0.7, "-0.9": 0.9}
 _SHIFTS = ("-assay", "-scaffold", "-size")
 _STAND_IN = "The Ki stand-in is not DrugOOD's Ki, and its scores are not comparable with Ki's."
 _OVERLAP = "Most of Graph-SST2's test texts (90% in the rebuild) occur word for word inside a training text."
+_GOOD_MOTIF = ("-basis", "-size", "-basis-concept", "-size-concept")
+_GOOD_HIV = ("-scaffold", "-size", "-scaffold-concept", "-size-concept")
+_GOOD = "GOOD's datasets are rebuilt here by its rules, with other random draws. They are not GOOD's released files."
 _ALL = [
     Family("tpg", "TPG", "accuracy", specs.generated, (*_TPG,), 3, bias=_TPG, bias_title=_TPG_TITLE),
     Family("ec50", "EC50", "roc_auc", specs.drugood, _SHIFTS, like=("drugood",)),
@@ -54,6 +57,8 @@ _ALL = [
     Family("mnist-75sp", "MNIST-75sp", "accuracy", specs.mnist, classes=10),
     Family("graph-sst2", "Graph-SST2", "accuracy", specs.sst2, caveat=_OVERLAP),
     Family("molhiv", "Molhiv", "roc_auc", specs.molhiv),
+    Family("good-motif", "GOOD-Motif", "accuracy", specs.good_motif, _GOOD_MOTIF, 3, caveat=_GOOD),
+    Family("good-hiv", "GOOD-HIV", "roc_auc", specs.good_hiv, _GOOD_HIV, caveat=_GOOD),
 ]
 _ALL += [replace(f, name=f"{f.name}-symmetric", title=f"{f.title} symmetric", like=(f.name,)) for f in _ALL if f.bias]
 FAMILIES = {family.name: family for family in _ALL}

@@ -39,6 +39,10 @@ class Backbone:
     edge_weights: bool = False
     """Whether GIN, GCN, GAT and PNA multiply each message by its arc's weight. The other kinds always do."""
     source_hash: str = ""
+    learn_eps: bool = True
+    """Whether GIN learns eps. If not, it is 0."""
+    late_virtual_node: bool = False
+    """Whether the virtual node, if there is one, leaves out the first layer."""
 
     def __post_init__(self) -> None:
         if not self.source_hash:

@@ -35,6 +35,8 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     """How often an epoch shows each training graph that an early ERM assistant gets wrong."""
     envs_per_batch: Annotated[int, Meta(ge=0)] = 0
     """If not 0, each batch holds equally many graphs from this many environments."""
+    lr_drop: Annotated[int, Meta(ge=0)] = 0
+    """If not 0, every learning rate falls to a tenth after this many epochs."""
 
     def capped(self, cap: int | None) -> "Schedule":
         return msgspec.structs.replace(self, epochs=min(self.epochs, cap), cap=cap) if cap else self

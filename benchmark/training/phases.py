@@ -18,6 +18,7 @@ from .scoring import Diverged
 class Optimisers:
     def __init__(self, method: Method, schedule: Schedule) -> None:
         self.name, self.lr, self.phases = type(method).__name__, schedule.lr, phases_of(method)
+        self.lr_drop = schedule.lr_drop
         self.adams = [Adam(phase.parameters, schedule.lr, schedule.weight_decay) for phase in self.phases]
 
     def epoch(self, batches: Iterable[Batch], epoch: int) -> dict[str, float]:
@@ -25,8 +26,9 @@ class Optimisers:
         active = [(phase, adam) for phase, adam in zip(self.phases, self.adams, strict=True) if phase.when(epoch)]
         if not active:
             raise GraphshiftError(f"No phase of {self.name} takes part in epoch {epoch + 1}.")
+        drop = 0.1 if 0 < self.lr_drop <= epoch else 1.0
         for phase, adam in active:
-            adam.lr = (self.lr if phase.lr is None else phase.lr) * phase.lr_factor(epoch)
+            adam.lr = (self.lr if phase.lr is None else phase.lr) * phase.lr_factor(epoch) * drop
         logged: dict[str, list[Tensor]] = defaultdict(list)
         count, self.stepped = 0, False
         for batch in batches:

@@ -1,3 +1,3 @@
-from . import drugood, ki_standin, mnist, molhiv, motifs, sst2, sst2_rebuild
+from . import drugood, good, ki_standin, mnist, molhiv, motifs, sst2, sst2_rebuild
 
-__all__ = ["drugood", "ki_standin", "mnist", "molhiv", "motifs", "sst2", "sst2_rebuild"]
+__all__ = ["drugood", "good", "ki_standin", "mnist", "molhiv", "motifs", "sst2", "sst2_rebuild"]

@@ -1,5 +1,6 @@
 """OGB's ogbg-molhiv with its scaffold split, from the raw files. Graphs made anew from the SMILES would differ."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,18 @@ from ..errors import GraphshiftError
 from ..sources import raw_files
 from ..sources.context import BuildContext
 
+CLASSES = ("inactive", "active")
+
 
 def build(context: BuildContext) -> Dataset:
-    paths = {path.name.removesuffix(".csv.gz"): path for path in context.files}
+    whole, paths = read_molecules(context.files), _by_name(context.files)
+    splits = [whole.subset(_read(paths[part], (len(whole),))[:, 0]) for part in ("train", "valid", "test")]
+    return context.dataset(splits, FEATURES["ogb"], CLASSES, featuriser="ogb")
+
+
+def read_molecules(files: Sequence[Path]) -> Split:
+    """All the molecules, in the files' order."""
+    paths = _by_name(files)
     features, any_count = FEATURES["ogb"], np.iinfo(np.int32).max
     assert features.node_categories and features.edge_categories
     labels = _read(paths["graph-label"], (2,))[:, 0]
@@ -30,11 +40,13 @@ def build(context: BuildContext) -> Dataset:
         if len(smiles) != len(labels):
             raise ValueError(f"it has {len(smiles):,} molecules, but there are {len(labels):,} graphs")
     try:
-        whole = Split(pack(x, src, dst, num_nodes, 2 * num_bonds, bond_feat.repeat(2, axis=0)), labels, smiles=smiles)
+        return Split(pack(x, src, dst, num_nodes, 2 * num_bonds, bond_feat.repeat(2, axis=0)), labels, smiles=smiles)
     except GraphshiftError as error:
         raise GraphshiftError(f"Can't read {paths['edge']}: {error}") from None
-    splits = [whole.subset(_read(paths[part], (len(labels),))[:, 0]) for part in ("train", "valid", "test")]
-    return context.dataset(splits, features, ("inactive", "active"), featuriser="ogb")
+
+
+def _by_name(files: Sequence[Path]) -> dict[str, Path]:
+    return {path.name.removesuffix(".csv.gz"): path for path in files}
 
 
 def _read(path: Path, limits: tuple[int, ...], rows: int | None = None) -> np.ndarray:

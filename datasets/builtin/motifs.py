@@ -120,7 +120,7 @@ def _draw_graph(random: Random, plan: _Plan, label: int) -> tuple[int, list[Edge
     motif = label if random.random() < plan.motif_strength else below(_CLASSES)
     base = label if random.random() < plan.base_bias else (label + 1 + below(_CLASSES - 1)) % _CLASSES
     sizes = plan.regime[base]
-    first, base_edges = _base(base, sizes[below(len(sizes))], branching=2 + below(2))
+    first, base_edges = base_graph(base, sizes[below(len(sizes))], branching=2 + below(2))
     edges = {*base_edges, (below(first), first), *((first + u, first + v) for u, v in list(MOTIFS.values())[motif])}
     attempts = len(edges) // EDGES_PER_PERTURBATION
     while attempts:
@@ -134,7 +134,8 @@ def _draw_graph(random: Random, plan: _Plan, label: int) -> tuple[int, list[Edge
 
 
 @cache
-def _base(kind: int, size: int, branching: int) -> tuple[int, tuple[Edge, ...]]:
+def base_graph(kind: int, size: int, branching: int) -> tuple[int, tuple[Edge, ...]]:
+    """The number of nodes, and the edges."""
     if kind == TREE:
         nodes = (branching ** (size + 1) - 1) // (branching - 1)
         return nodes, tuple(((i - 1) // branching, i) for i in range(1, nodes))

@@ -39,6 +39,8 @@ class BuildContext:
     ) -> Dataset:
         """The builder's result, with a fingerprint of its content unless an `identity` is given.
 
+        `splits` are train, val and test, which id_val and id_test may follow.
+
         A rebuild's floating-point values differ in their last digits between machines, so it gives its source data
         as its identity. That and the source's version then make the fingerprint.
 
@@ -46,7 +48,8 @@ class BuildContext:
         """
         from ..cache.store import fingerprint
 
-        spec, (train, val, test) = self.spec, splits
+        spec, (train, val, test, *held_out) = self.spec, splits
+        id_val, id_test = held_out or (None, None)
         if identity:
             digest = hashlib.sha256(f"{spec.key} {spec.version}".encode())
             for part in identity:
@@ -57,7 +60,9 @@ class BuildContext:
         found, published = counted
         aside = "" if found == published else f"; {found:,} items in place of the published {published:,}"
         facts = (self.metric, spec.provenance, spec.source + aside)
-        return Dataset(self.name, train, val, test, features, class_names, *facts, mark, featuriser)
+        return Dataset(
+            self.name, train, val, test, features, class_names, *facts, mark, featuriser, id_val=id_val, id_test=id_test
+        )
 
     def track(self, items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
         """The items, behind a progress bar if one is wanted."""

@@ -100,20 +100,22 @@ class VirtualNode(nn.Module):
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         width = backbone.width
+        self.skipped = int(backbone.late_virtual_node and backbone.layers > 1)
         self.start = nn.Parameter(torch.zeros(width))
         self.updates = nn.ModuleList(
             nn.Sequential(
                 Dense(width, 2 * width, norm=True, relu=True),
                 Dense(2 * width, width, norm=True, relu=True, dropout=backbone.dropout),
             )
-            for _ in range(backbone.layers - 1)
+            for _ in range(backbone.layers - self.skipped - 1)
         )
 
     def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None, layers: nn.ModuleList) -> Tensor:
         state = self.start
-        for depth, layer in enumerate(layers):
-            h = add(h, lookup(state, graphs.node_graph[:, None]) if depth else state)
-            if depth < len(self.updates):
+        for depth, layer in enumerate(layers, -self.skipped):
+            if depth >= 0:
+                h = add(h, lookup(state, graphs.node_graph[:, None]) if depth else state)
+            if 0 <= depth < len(self.updates):
                 state = self.updates[depth](add(state, pool(h, graphs, "sum")))
             h = layer(h, graphs, mask)
         return h
@@ -164,4 +166,5 @@ def _layer(backbone: Backbone, features: Features, inputs: int, last: bool, adde
         return _WEIGHTED_LAYERS[backbone.kind](inputs, backbone.width, **after)
     message_width = inputs if backbone.kind == "gin" else backbone.width
     edges = EdgeTable(features, message_width, added_edges) if features.edge_dim else None
-    return _EDGE_LAYERS[backbone.kind](inputs, backbone.width, edges, **after)
+    options = {"learn_eps": backbone.learn_eps} if backbone.kind == "gin" else {}
+    return _EDGE_LAYERS[backbone.kind](inputs, backbone.width, edges, **options, **after)

@@ -19,10 +19,10 @@ from .embedding import EdgeTable
 class GINLayer(nn.Module):
     """h'_v = MLP((1 + eps) h_v + sum_u m ReLU(h_u + e))."""
 
-    def __init__(self, inputs: int, width: int, edges: EdgeTable | None, **after: Any) -> None:
+    def __init__(self, inputs: int, width: int, edges: EdgeTable | None, learn_eps: bool = True, **after: Any) -> None:
         super().__init__()
         self.edges = edges
-        self.own = nn.Parameter(torch.ones(1))  # 1 + eps
+        self.own = nn.Parameter(torch.ones(1)) if learn_eps else nn.Buffer(torch.ones(1))  # 1 + eps
         self.hidden = Dense(inputs, 2 * width, norm=True, relu=True)
         self.out = Dense(2 * width, width, **after)
 
