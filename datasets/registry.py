@@ -88,6 +88,12 @@ def check_name(name: str, remedy: str) -> None:
 
 def _resolve(text: str, cache: str | Path | None) -> list[DatasetSpec]:
     if variants := _VARIANTS.get(text.lower()):
+        # An earlier release may have let the user take a name that is built in now.
+        if taken := next((name for name in imported_names(cache) if name.lower() == text.lower()), None):
+            raise GraphshiftError(
+                f"'{text}' names both a built-in dataset and one that you imported. Rename the folder "
+                f"{Locations.resolve(cache=cache).imported / taken}, and use its new name for your own data."
+            )
         return [_BUILT_IN[name] for name in variants]
     known = registered(cache)
     if spec := known.get(text) or {name.lower(): each for name, each in reversed(known.items())}.get(text.lower()):

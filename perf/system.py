@@ -13,16 +13,17 @@ from epochs import Rows, race
 from workloads import Workload
 
 from graphshift.benchmark import run
+from graphshift.benchmark.protocols.loader import load_protocol
 from graphshift.benchmark.storage.files import read_records, write_plan, write_record
 from graphshift.benchmark.storage.records import Expected, Plan, Row
 from graphshift.benchmark.training import checkpoints
 from graphshift.benchmark.training.optimiser import Adam
 from graphshift.datasets import load
-from graphshift.datasets.catalog import FAMILY_OF
+from graphshift.datasets.catalog import FAMILIES, FAMILY_OF
 from graphshift.methods import DLG
 from graphshift.methods.catalog import PAPER_METHODS
 
-VARIANTS = [name for name in FAMILY_OF if "symmetric" not in name and FAMILY_OF[name].name != "ki"]
+VARIANTS = [name for family in load_protocol("laptop").datasets for name in FAMILIES[family].variants]
 
 
 def system(rounds: int, device: str) -> Rows:

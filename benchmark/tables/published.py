@@ -18,7 +18,9 @@ from .versus import signed
 
 _TABLE_I = "DLG Table I"
 _METHODS = {"V-REx": "vrex", "CIGAv1": "ciga", "Group DRO": "groupdro"}
+_GOOD = "GOOD's leaderboard"
 _VARIANT_SOURCES = {"tpg": "GALA preprint Table 2", "ec50": "GALA preprint Table 3", "spmotif": "DIR Table 1"}
+_VARIANT_SOURCES |= {"good-motif": _GOOD, "good-hiv": _GOOD}
 _FULL_SIZE = ("paper", "laptop")
 _DIRS_CODE = (
     "the baselines' figures come from DIR's code, which takes one optimiser step per epoch and reports the last"
@@ -93,7 +95,10 @@ def published_table(board: Board, family: Column | None = None) -> Table | None:
     if left_out := [labels.column_title(column) for column in asked if column not in columns]:
         remarks.append(f"Left out, with no published figure for the same data and variants: {', '.join(left_out)}.")
     if any(row.method == "ciga" for row in rows):
-        remarks.append("CIGA's published figures are v1 in the GALA preprint. The DLG paper names no version.")
+        versions = "." if source == _GOOD else " in the GALA preprint. The DLG paper names no version."
+        remarks.append(f"CIGA's published figures are v1{versions}")
+    if source == _GOOD:
+        remarks.append("GOOD's figures are of ten runs, with each method's settings tuned on each variant.")
     caption = (
         f"Test score (%). Published lines are quoted from {source} and were not measured here. A column's heading says "
         "whether the two can be compared. Under a measured score: measured less published."

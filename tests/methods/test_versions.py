@@ -40,6 +40,8 @@ OPTIONS = [
     ("erm", {}),
     ("irm", {"weight": 0.1}),
     ("vrex", {"weight": 10.0}),
+    ("irm", {"environments": "dataset"}),
+    ("vrex", {"environments": "dataset"}),
     ("dir", {"mode": "soft", "alpha": 1.0}),
     ("dir", {"ratio": 0.6, "alpha": 10.0, "cap_mean": True, "variance": "graphs"}),
     ("gil", {"mode": "soft", "weight": 0.1}),

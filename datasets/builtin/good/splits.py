@@ -23,7 +23,10 @@ class Variant:
 
 
 def five_splits(whole: Split, random: Random, concept: bool) -> list[Split]:
-    """train, val, test, id_val and id_test. The last two environments are val and test, and the others the pool."""
+    """train, val, test, id_val and id_test. The last two environments are val and test, and the others the pool.
+
+    Each in-distribution split has a tenth of all the graphs or, under concept shift, 15% of the pool.
+    """
     assert whole.envs is not None
     envs = whole.envs.numpy()
     val, test = (np.flatnonzero(envs == envs.max() - back) for back in (1, 0))

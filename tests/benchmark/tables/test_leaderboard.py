@@ -205,3 +205,12 @@ def test_a_folders_own_notes_stand_under_its_tables_and_under_no_others(fake, tm
     (out / "notes.txt").write_text("Tuned for 2 core-hours.\r\n\r\n<b>Second</b> ", encoding="utf-8-sig")
     table(out)
     assert (out / "table1.md").read_text().endswith("- Tuned for 2 core-hours.\n- &lt;b&gt;Second&lt;/b&gt;\n")
+
+
+def test_goods_figures_stand_beside_rebuilds_that_say_so(fake):
+    made = tables(fake.grid([fake.row(name, "paper") for name in ("erm", "irm")], ["good-motif", "good-hiv"]))
+    motif, hiv = made["good-motif-published"], made["good-hiv-published"]
+    assert [entry.values["published mean"] for entry in motif.lines[1].entries] == [63.80, 53.46, 81.31, 70.83]
+    assert [entry.values.get("published mean") for entry in hiv.lines[3].entries] == [70.17, 59.94, 71.78, None]
+    assert "published" not in made
+    assert all(any("not GOOD's released files" in each for each in t.remarks) for t in (made["table1"], motif, hiv))

@@ -42,6 +42,14 @@ def test_phases_step_as_a_loop_over_torchs_optimisers_does():
     assert_close([ours.x, ours.y], [theirs.x, theirs.y])
 
 
+def test_every_phases_rate_drops_tenfold_after_the_given_epochs():
+    optimisers, rates = Optimisers(Game(ERM.Config(), TASK), Schedule(lr=0.1, lr_drop=3)), []
+    for epoch in (2, 3, 4):
+        optimisers.epoch([DATA.train.batch([0])], epoch)
+        rates += [adam.lr for adam in optimisers.adams]
+    assert rates == pytest.approx([0.1 / 4, 0.3, 0.01 / 8, 0.03, 0.01 / 16, 0.03])
+
+
 @pytest.mark.parametrize(
     ("phases", "message"),
     [

@@ -134,6 +134,24 @@ def test_virtual_node_follows_its_formula(graphs, mask):
     assert (h < 0).any()  # no ReLU after the last layer
 
 
+def test_a_late_virtual_node_leaves_out_the_first_layer(graphs, mask):
+    gnn = GNN(Backbone("gin", 3, 4, virtual_node=True, late_virtual_node=True), Features(3, 2))
+    (first, second, third), (update,) = gnn.layers, gnn.virtual_node.updates
+    start = gnn.virtual_node.start.data.normal_()
+    h = first(gnn.input_map(graphs.x), graphs, mask) + start
+    state = update(start + pyg.global_add_pool(h, graphs.node_graph))
+    h = third(second(h, graphs, mask) + dgl.broadcast_nodes(graphs.dgl, state), graphs, mask)
+    assert_close(gnn(graphs, mask), h, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("learn_eps", [True, False])
+def test_gins_eps_moves_only_if_it_is_learnt(graphs, learn_eps):
+    gnn = GNN(Backbone("gin", 2, 4, learn_eps=learn_eps), Features(3, 2))
+    gnn(graphs).sin().sum().backward()
+    Adam(gnn.parameters(), 0.1).step()
+    assert [layer.own.item() != 1 for layer in gnn.layers] == [learn_eps] * 2
+
+
 def test_categories_sum_one_table_per_column():
     embed = Categories((3, 2), 4)
     assert_close(embed(torch.tensor([[2, 0], [0, 1]])), embed.table[[2, 0]] + embed.table[[3, 4]])
