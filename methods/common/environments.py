@@ -34,7 +34,8 @@ class Groups:
     def __init__(self, envs: Tensor) -> None:
         same = envs[:, None] == envs
         self.first = ~same.tril(-1).any(1)
-        self._within = same / same.sum(1, keepdim=True)
+        self.sizes = same.sum(1)
+        self._within = same / self.sizes[:, None]
         self._across = self.first / self.first.sum()
 
     def within(self, values: Tensor) -> Tensor:

@@ -5,13 +5,17 @@ from .backbones import GNN
 from .backbones import Stacked as Stacked
 from .clustering import kmeans as kmeans
 from .dense import Dense, untracked
+from .dense import mlp as mlp
 from .gradients import reverse_gradient
 from .gradients import scale_gradient as scale_gradient
 from .masks import all_pairs as all_pairs
 from .masks import edge_noise, keep_arcs, top_arcs
+from .masks import graph_mean as graph_mean
 from .ops import Pooling as Pooling
 from .ops import aggregate, pool
 from .scorers import DotScorer, PairScorer
+from .scorers import MLPScorer as MLPScorer
+from .scorers import NormalisedNodeScorer as NormalisedNodeScorer
 from .scorers import NormalisedScorer as NormalisedScorer
 
 __all__ = [

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -62,3 +63,9 @@ class Dense(nn.Module):
             norm = ops.Norm(running, self.training and (rows > 1 or repeats is not None), MOMENTUM.get(), repeats)
         drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if self.training and self.dropout else None
         return ops.dense(x, self.weight, self.bias, self.gain, norm, self.relu, drop)
+
+
+def mlp(*widths: int, dropout: float = 0.0) -> nn.Sequential:
+    """Linear layers from the first width to the last, with BatchNorm, ReLU and dropout between them."""
+    *hidden, last = pairwise(widths)
+    return nn.Sequential(*(Dense(*each, norm=True, relu=True, dropout=dropout) for each in hidden), Dense(*last))

@@ -50,6 +50,12 @@ def keep_arcs(graphs: Graphs, chosen: Tensor) -> tuple[Graphs, Tensor, Tensor]:
     return Graphs(x, src, dst, node_ptr, edge_ptr, graphs.edge_kinds, kind, weight), nodes, arcs
 
 
+def graph_mean(values: Tensor, graphs: Graphs) -> Tensor:
+    """For each graph, the mean of a value over its arcs, or 0 if it has none."""
+    totals = values.new_zeros(graphs.num_graphs).index_add(0, graphs.edge_graph, values)
+    return totals / graphs.edge_ptr.diff().clamp(min=1)
+
+
 def edge_noise(graphs: Graphs) -> Tensor:
     """Standard logistic noise, the difference of two Gumbel draws, per arc. The two arcs of an edge share a draw."""
     seed = int(torch.randint(2**62, ()))

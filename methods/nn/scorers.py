@@ -1,4 +1,4 @@
-"""From node embeddings to one score per arc.
+"""From node embeddings to one score per arc, or per node.
 
 A linear layer on [z_u, z_v] is computed as two products per node and a sum per arc, since arcs outnumber nodes.
 """
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ...datasets import Graphs
 from . import ops
-from .dense import Dense
+from .dense import Dense, mlp
 
 
 class DotScorer(nn.Module):
@@ -53,12 +53,43 @@ class NormalisedScorer(nn.Module):
         self.out = Dense(width, 1)
 
     def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
-        arcs = self._activate(ops.arc_sum(self.ends(nodes), graphs), graphs)
-        return self.out(self._activate(self.hidden(arcs), graphs))[:, 0]
+        dropout = self.dropout if self.training else 0.0
+        arcs = _normalised(ops.arc_sum(self.ends(nodes), graphs), graphs, dropout)
+        return self.out(_normalised(self.hidden(arcs), graphs, dropout))[:, 0]
 
-    def _activate(self, arcs: Tensor, graphs: Graphs) -> Tensor:
-        drop = ops.draw_dropout(arcs.shape, self.dropout, arcs.device) if self.training and self.dropout else None
-        return ops.arc_norm(arcs, graphs, drop)
+
+class NormalisedNodeScorer(nn.Module):
+    """The same for nodes: widths d, 2d, d, 1, with instance normalisation over a graph's nodes."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.hidden = nn.ModuleList([Dense(width, 2 * width, bias=False), Dense(2 * width, width, bias=False)])
+        self.out = Dense(width, 1)
+
+    def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        each = torch.arange(graphs.num_nodes, device=graphs.device)
+        loops = Graphs(graphs.x, each, each, graphs.node_ptr, graphs.node_ptr)  # one arc stands for each node
+        for layer in self.hidden:
+            nodes = _normalised(layer(nodes), loops, self.dropout if self.training else 0.0)
+        return self.out(nodes)[:, 0]
+
+
+class MLPScorer(nn.Module):
+    """An MLP on [z_u, z_v] with these hidden widths, and BatchNorm, ReLU and dropout after each."""
+
+    def __init__(self, width: int, *hidden: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.ends = Dense(width, 2 * hidden[0], bias=False, fan_in=2 * width)
+        self.norm = Dense(None, hidden[0], norm=True, relu=True, dropout=dropout)
+        self.rest = mlp(*hidden, 1, dropout=dropout)
+
+    def forward(self, nodes: Tensor, graphs: Graphs) -> Tensor:
+        return self.rest(self.norm(ops.arc_sum(self.ends(nodes), graphs)))[:, 0]
+
+
+def _normalised(arcs: Tensor, graphs: Graphs, dropout: float) -> Tensor:
+    return ops.arc_norm(arcs, graphs, ops.draw_dropout(arcs.shape, dropout, arcs.device) if dropout else None)
 
 
 def _uniform(size: int, fan_in: int) -> nn.Parameter:

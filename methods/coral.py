@@ -1,0 +1,52 @@
+"""Deep CORAL: Sun and Saenko, "Deep CORAL: Correlation Alignment for Deep Domain Adaptation", ECCV Workshops 2016."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from ..datasets import Batch
+from .base import EVERY_TASK
+from .common.environments import Groups
+from .erm import ERM
+from .common.environments import lacks_environments
+from .task import Task
+from .settings import log_uniform, require
+
+
+class CORAL(ERM):
+    """L = R + weight * mean_{e != f} |S_e - S_f|^2 / (4 d^2), where S_e is the covariance of e's embeddings."""
+
+    supports = EVERY_TASK
+
+    @dataclass(frozen=True)
+    class Config:
+        weight: float = log_uniform(1e-3, 1.0, default=0.1)
+
+        def __post_init__(self) -> None:
+            require(self.weight >= 0, "weight can't be negative")
+
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        return super().skip_reason(config, task) or lacks_environments(task)
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        prediction = self(batch.graphs)
+        return {
+            "risk": self.task.loss(prediction.logits, batch.labels),
+            "alignment": self.config.weight * covariance_distance(prediction.embedding, batch.envs),
+        }
+
+
+def covariance_distance(h: Tensor, envs: Tensor) -> Tensor:
+    """The mean over pairs of the environments that have two graphs or more, or 0 without such a pair.
+
+    No d x d matrix is formed: <S_e, S_f> is the sum of (c_i . c_j)^2 / ((n_e - 1)(n_f - 1)) over the centred rows c.
+    """
+    groups = Groups(envs)
+    centred = (h - groups.within(h)) * (groups.sizes[:, None] - 1).clamp(min=1).to(h.dtype).rsqrt()
+    products = (centred @ centred.T).square()
+    count = (groups.first & (groups.sizes > 1)).sum()
+    # In the sum over all pairs, <S_e, S_e> occurs 2 (count - 1) times, and <S_e, S_f> with the factor -2.
+    total = 2 * (products * (count * (envs[:, None] == envs) - 1)).sum()
+    return total / (count * (count - 1)).clamp(min=1) / (4 * h.shape[1] ** 2)

@@ -1,0 +1,96 @@
+"""PrunE, as in its code: Yao et al., "Pruning Spurious Subgraphs for Graph Out-of-Distribution Generalization", 2025."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..datasets import Batch, Graphs, Split
+from .base import EVERY_TASK, Fit, Method, Prediction
+from .common.attention import relaxed_bernoulli
+from .common.schedules import at_most_half
+from .nn import Dense, graph_mean, top_arcs
+from .settings import choice, require
+from .task import Task
+
+_TEMPERATURE = 0.2
+
+
+class PrunE(Method):
+    """L = R + size_weight * L_e + tail_weight * L_s. A selector drops the arcs that are least likely to matter."""
+
+    supports = EVERY_TASK
+
+    @dataclass(frozen=True)
+    class Config:
+        eta: float = choice(0.5, 0.75, 0.85, default=0.85)
+        """The share of arcs to keep."""
+        tail: float = choice(0.5, 0.7, 0.9, default=0.9)
+        """K: the share of arcs, those with the lowest p, that L_s pushes towards 0."""
+        size_weight: float = choice(10.0, 40.0, default=10.0)
+        tail_weight: float = choice(1e-3, 1e-2, 1e-1, default=1e-3)
+        penalties: Literal["batch", "graphs"] = "batch"
+        """Over the whole batch, as in PrunE's code, or within each graph, as in its README."""
+        inference: Literal["weights", "threshold"] = "weights"
+        """The mask at test time: p, or whether p is 0.5 or above."""
+        warmup: int = 10
+        """Epochs without masks."""
+
+        def __post_init__(self) -> None:
+            for name in ("eta", "tail"):
+                require(0 < getattr(self, name) <= 1, f"{name} must be above 0 and at most 1")
+            for name in ("size_weight", "tail_weight", "warmup"):
+                require(getattr(self, name) >= 0, f"{name} can't be negative")
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        self.selector, self.encoder = task.generator(), task.encoder()
+        d = self.selector.width
+        self.scorer = nn.Sequential(Dense(d, 2 * d, relu=True), Dense(2 * d, 1))
+        d = self.encoder.width
+        self.head = nn.Sequential(Dense(d, d, relu=True), Dense(d, d, relu=True), Dense(d, task.num_outputs))
+
+    def prepare(self, train: Split, fit: Fit) -> None:
+        self.first_selectable_epoch = at_most_half(self.config.warmup, self.planned_epochs)
+
+    def scores(self, graphs: Graphs) -> Tensor:
+        """The logit of each arc's probability p of being kept."""
+        z = self.selector(graphs)
+        return self.scorer(z.index_select(0, graphs.src) + z.index_select(0, graphs.dst))[:, 0]
+
+    def embed(self, graphs: Graphs, mask: Tensor | None) -> Tensor:
+        return F.normalize(self.task.pool(self.encoder(graphs, mask), graphs))
+
+    def forward(self, graphs: Graphs) -> Prediction:
+        p = self.scores(graphs).sigmoid()
+        embedding = self.embed(graphs, p if self.config.inference == "weights" else (p >= 0.5).to(p.dtype))
+        return Prediction(self.head(embedding), embedding, p)
+
+    def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
+        config, graphs = self.config, batch.graphs
+        if epoch < self.first_selectable_epoch:
+            return {"risk": self.task.loss(self.head(self.embed(graphs, None)), batch.labels)}
+        scores = self.scores(graphs)
+        soft = relaxed_bernoulli(scores, _TEMPERATURE)
+        m = (soft > 0.5) + (soft - soft.detach())  # 0 or 1, with the soft sample's gradient
+        size, tail = self.over_batch(m, scores) if config.penalties == "batch" else self.per_graph(m, scores, graphs)
+        return {
+            "risk": self.task.loss(self.head(self.embed(graphs, m)), batch.labels),
+            "size": config.size_weight * size,
+            "tail": config.tail_weight * tail,
+        }
+
+    def over_batch(self, m: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """L_e = 4 (s - eta) or eta - s, whichever is positive, and L_s = sum |p - 1 / k| / 2 over the k lowest p."""
+        excess = (m - self.config.eta).sum() / max(len(m), 1)
+        k = int(round(self.config.tail * len(m), 6))
+        lowest = scores.topk(k, largest=False, sorted=False).values.sigmoid()
+        return 4 * excess.relu() + (-excess).relu(), (lowest - 1 / max(k, 1)).abs().sum() / 2
+
+    def per_graph(self, m: Tensor, scores: Tensor, graphs: Graphs) -> tuple[Tensor, Tensor]:
+        """The means over graphs of L_e = (s - eta)^2, and of L_s = mean |p - 1 / E| over a graph's lowest p."""
+        lowest = top_arcs(-scores, graphs, self.config.tail, round_up=False).to(scores.dtype)
+        gaps = (scores.sigmoid() - 1 / graphs.edge_ptr.diff()[graphs.edge_graph]).abs()
+        tail = graph_mean(gaps * lowest, graphs) / graph_mean(lowest, graphs).clamp(min=1e-12)
+        return graph_mean(m - self.config.eta, graphs).square().mean(), tail.mean()
