@@ -1,36 +1,54 @@
+from .aia import AIA
 from .base import Fit, Method, Phase, Prediction
 from .ciga import CIGA
 from .common.subgraph import SubgraphMethod
+from .coral import CORAL
+from .dann import DANN
 from .dir import DIR
+from .disc import DisC
 from .dlg import DLG
 from .dlg_plus import DLGPlus
 from .erm import ERM
 from .gala import GALA
 from .gil import GIL
+from .grea import GREA
 from .groupdro import GroupDRO
+from .gsat import GSAT
 from .irm import IRM
 from .jtt import JTT
+from .leci import LECI
 from .logit_correction import LogitCorrection
+from .mixup import Mixup
+from .prune import PrunE
 from .settings import choice, log_uniform, uniform
 from .task import Task
 from .vrex import VREx
 
 __all__ = [
+    "AIA",
     "CIGA",
+    "CORAL",
+    "DANN",
     "DIR",
     "DLG",
     "ERM",
     "GALA",
     "GIL",
+    "GREA",
+    "GSAT",
     "IRM",
     "JTT",
+    "LECI",
     "DLGPlus",
+    "DisC",
     "Fit",
     "GroupDRO",
     "LogitCorrection",
     "Method",
+    "Mixup",
     "Phase",
     "Prediction",
+    "PrunE",
     "SubgraphMethod",
     "Task",
     "VREx",

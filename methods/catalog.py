@@ -21,6 +21,15 @@ BUILT_IN = {
     "groupdro": "groupdro:GroupDRO",
     "jtt": "jtt:JTT",
     "logit-correction": "logit_correction:LogitCorrection",
+    "coral": "coral:CORAL",
+    "dann": "dann:DANN",
+    "mixup": "mixup:Mixup",
+    "gsat": "gsat:GSAT",
+    "disc": "disc:DisC",
+    "grea": "grea:GREA",
+    "leci": "leci:LECI",
+    "aia": "aia:AIA",
+    "prune": "prune:PrunE",
 }
 PAPER_METHODS = ("erm", "irm", "vrex", "dir", "gil", "ciga", "gala", "dlg")
 SUBGRAPH_METHODS = ("dir", "gil", "ciga", "gala")

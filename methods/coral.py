@@ -7,11 +7,10 @@ from torch import Tensor
 
 from ..datasets import Batch
 from .base import EVERY_TASK
-from .common.environments import Groups
+from .common.environments import Groups, lacks_environments
 from .erm import ERM
-from .common.environments import lacks_environments
-from .task import Task
 from .settings import log_uniform, require
+from .task import Task
 
 
 class CORAL(ERM):

@@ -8,11 +8,10 @@ from torch import Tensor
 
 from ..datasets import Batch
 from .base import EVERY_TASK
+from .common.environments import lacks_environments
 from .common.schedules import ramp
 from .erm import ERM
 from .nn import Dense, reverse_gradient
-from .common.environments import lacks_environments
-from .task import Task
 from .settings import log_uniform, require
 from .task import Task
 

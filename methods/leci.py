@@ -11,11 +11,10 @@ from torch import Tensor, nn
 from ..datasets import Batch, Graphs, Split
 from .base import EVERY_TASK, Fit, Method, Prediction
 from .common.attention import edge_mean, information, prior, relaxed_bernoulli
+from .common.environments import lacks_environments
 from .common.features import float_features, with_float_features
 from .common.schedules import at_most_half, progress, ramp
 from .nn import Dense, MLPScorer, mlp, pool, reverse_gradient
-from .common.environments import lacks_environments
-from .task import Task
 from .settings import log_uniform, require
 from .task import Task
 
