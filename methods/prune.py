@@ -1,4 +1,6 @@
-"""PrunE, as in its code: Yao et al., "Pruning Spurious Subgraphs for Graph Out-of-Distribution Generalization", 2025."""
+"""PrunE, as in its code: Yao et al., "Pruning Spurious Subgraphs for Graph Out-of-Distribution Generalization",
+2025.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

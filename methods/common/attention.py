@@ -9,7 +9,7 @@ FIRST_PRIOR, PRIOR_STEP = 0.9, 0.1
 
 
 def relaxed_bernoulli(logits: Tensor, temperature: float = 1.0) -> Tensor:
-    """sigmoid((s + log u - log(1 - u)) / temperature), with one uniform u per logit. A seed gives one u on any device."""
+    """sigmoid((s + log u - log(1 - u)) / temperature), with a uniform u that is alike on every device."""
     noise = torch.rand(logits.shape).logit(1e-10).to(logits.device, non_blocking=True)
     return ((logits + noise) / temperature).sigmoid()
 

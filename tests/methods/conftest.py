@@ -31,11 +31,12 @@ def small_task(kind="gin", reads="raw", pool="mean", **backbone):
     return Task(FEATURES, 3, Architecture(network, network, reads, pool), has_envs=True, num_envs=3)
 
 
-def prepared(name, train, task=None, **settings):
+def prepared(name, train, task=None, planned_epochs=1, **settings):
     """A built-in method after `prepare`, with untrained assistants."""
     torch.manual_seed(0)
     cls, task = built_in(name), task or small_task()
     method = cls(cls.Config(**settings), task)
+    method.planned_epochs = planned_epochs
     method.prepare(train, lambda assistant, config, **_: assistant(config, task))
     return method
 

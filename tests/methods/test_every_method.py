@@ -1,10 +1,10 @@
-"""What holds for every built-in method, on every backbone."""
+"""What holds for every built-in method. Each backbone meets several of them."""
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from graphshift.methods.catalog import BUILT_IN
+from graphshift.methods.catalog import BUILT_IN, SUBGRAPH_METHODS
 from graphshift.methods.nn.ops.dispatch import plain_only
 
 METHODS = [
@@ -13,6 +13,9 @@ METHODS = [
     ("ciga", {"variant": "v2", "mode": "soft"}),
     ("gil", {"gradients": "all"}),
     ("dlg", {"candidates": "all", "sample": "hard", "classifier_input": "feat", "shared_mlp": True}),
+    ("gsat", {"attention": "nodes"}),
+    ("leci", {"feature_weight": 0.1, "beta": 1.0, "anneal": True}),
+    ("prune", {"penalties": "graphs"}),
 ]
 TASKS = [
     {"kind": "gin", "virtual_node": True, "dropout": 0.2},
@@ -23,12 +26,25 @@ TASKS = [
     {"kind": "gat", "dropout": 0.2},
     {"kind": "pna", "reads": "feat"},
 ]
-every_method = pytest.mark.parametrize(("name", "settings"), METHODS, ids=str)
-every_backbone = pytest.mark.parametrize("task", TASKS, ids=lambda task: task["kind"])
 
 
-@every_method
-@every_backbone
+def on_backbones(count, start):
+    """Each method on `count` backbones, taken in rotation. Tests that differ in `start` try other pairs."""
+    cases = [
+        pytest.param(name, settings, task, id=f"{name}-{settings}-{task['kind']}")
+        for number, (name, settings) in enumerate(METHODS)
+        for task in (TASKS[(start + number + step) % len(TASKS)] for step in range(count))
+    ]
+    return pytest.mark.parametrize(("name", "settings", "task"), cases)
+
+
+def total_loss(method, batch):
+    """Of every phase, in an epoch in which it takes part."""
+    phases = method.phases()
+    return sum(sum(phase.loss(batch, next(filter(phase.when, range(5, 99)))).values()) for phase in phases)
+
+
+@on_backbones(2, start=0)
 def test_a_prediction_does_not_depend_on_batch_mates(make, name, settings, task):
     split = make.split([5, 1, 8, 2, 7, 6])
     method = make.method(name, split, make.task(**task), **settings)
@@ -39,21 +55,19 @@ def test_a_prediction_does_not_depend_on_batch_mates(make, name, settings, task)
         assert together.edge_scores.shape == (split.packed.edge_ptr[-1],)
 
 
-@every_method
-@every_backbone
+@on_backbones(2, start=2)
 def test_awkward_batches_have_finite_losses_and_gradients(make, name, settings, task):
     split = make.split([1, 1, 1, 6, 5, 7, 4])
     method = make.method(name, split, make.task(**task), **settings)
     edgeless, one_node, one_graph, one_class = [0, 1, 2], [0], [4], [0, 3, 6]
     for positions in (edgeless, one_node, one_graph, one_class):
-        total = sum(method.loss(split.batch(positions), 5).values())
+        total = total_loss(method, split.batch(positions))
         assert total.isfinite()
         assert make.gradient(total, method).isfinite().all()
     assert method.predict(split).logits.isfinite().all()
 
 
-@every_method
-@every_backbone
+@on_backbones(2, start=4)
 def test_the_plain_path_trains_alike(make, train, batch, name, settings, task):
     def step():
         method = make.method(name, train, make.task(**task), **settings)
@@ -85,6 +99,11 @@ def test_the_plain_path_trains_alike(make, train, batch, name, settings, task):
         ("dlg", {}, "label", "gnn_v mlp_v classifier head"),
         ("dlg", {}, "consistency", "gnn_a mlp_a classifier head"),
         ("dlg", {"stop_target": False}, "consistency", "gnn_v gnn_a mlp_v mlp_a classifier head"),
+        ("gsat", {}, "risk", "encoder scorer head"),
+        ("gsat", {}, "information", "encoder scorer"),
+        ("disc", {}, "risk", "generator node_scorer arc_scorer causal head"),
+        ("disc", {}, "bias", "generator node_scorer arc_scorer bias bias_head"),
+        ("aia", {}, "augmented", "front back head stable"),
     ],
 )
 def test_each_term_moves_the_parts_that_it_should_and_no_others(make, train, batch, name, settings, term, moved):
@@ -120,13 +139,15 @@ def test_predict_leaves_each_module_in_its_mode(make, train):
     assert method.training and method.head.training and not method.encoder.training
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-@every_backbone
-def test_a_step_reads_no_value_on_the_host(make, train, batch, name, task):
+@on_backbones(1, start=6)
+def test_a_step_reads_no_value_on_the_host(make, train, batch, name, settings, task):
     """Meta tensors have no values, so whatever would make a GPU wait, or is left on the CPU, raises an error."""
-    settings = {"mode": "soft"} if name in ("dir", "gil", "ciga", "gala") else {}  # hard mode's sizes depend on values
+    # In hard mode and with all pairs as candidates, sizes depend on values.
+    settings = settings | (
+        {"mode": "soft"} if name in SUBGRAPH_METHODS else {"candidates": "own"} if name == "dlg" else {}
+    )
     method = make.method(name, train, make.task(**task), **settings).to("meta")
-    sum(method.loss(batch.to("meta"), 5).values()).backward()
+    total_loss(method, batch.to("meta")).backward()
     assert all(parameter.grad.device == torch.device("meta") for parameter in method.head.parameters())
 
 

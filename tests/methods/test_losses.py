@@ -9,14 +9,7 @@ from graphshift.datasets import GraphshiftError
 from graphshift.methods import ERM, GALA, JTT, LogitCorrection, Prediction, gil
 from graphshift.methods.gala import TwoStageAssistant, automatic_upsampling
 
-
-def mean(values):
-    values = list(values)
-    return sum(values) / len(values)
-
-
-def loss_of(logits, label):
-    return -torch.log(logits[label].exp() / logits.exp().sum())
+from .literal import loss_of, mean
 
 
 def risks_by(envs, logits, labels):
