@@ -31,6 +31,11 @@ TASKS = [
     {"kind": "graphconv", "reads": "feat"},
     {"kind": "arma", "norm": False},
 ]
+# These methods are pinned on two of TASKS, and their options on the first of OTHER_TASKS.
+FEWER_TASKS = {"coral": (0, 1), "dann": (2, 3), "mixup": (0, 4), "gsat": (0, 3), "aia": (0, 3), "prune": (1, 2)}
+# Their scorers' BatchNorm cancels a backbone's last bias, unless ReLU or dropout comes between. That bias's gradient
+# would be rounding error, which Adam turns into whole steps.
+FEWER_TASKS |= dict.fromkeys(["disc", "grea", "leci"], (0, 4))
 # The choices of network that TASKS leaves out. The options below run on these.
 OTHER_TASKS = [
     {"kind": "gin", "last_relu": True},
@@ -55,6 +60,17 @@ OPTIONS = [
     ("dlg-plus", {"classifier_input": "feat"}),
     ("jtt", {"upsample": 2}),
     ("logit-correction", {"weight": 0.5}),
+    ("coral", {"weight": 1.0}),
+    ("dann", {"weight": 1.0}),
+    ("mixup", {"alpha": 2.0}),
+    ("gsat", {"final_r": 0.5, "interval": 20, "attention": "nodes"}),
+    ("disc", {"weight": 10.0, "warmup": 0}),
+    ("grea", {"gamma": 0.1, "partners": 4}),
+    ("leci", {"label_weight": 10.0, "environment_weight": 10.0, "anneal": True, "select_after": 0}),
+    ("leci", {"feature_weight": 0.1, "beta": 1.0, "interval": 1}),
+    ("aia", {"gamma": 0.1, "adversary_gamma": 1.0, "stable_weight": 0.5, "distance_weight": 1.5}),
+    ("aia", {"adversary_lr": 0.01, "cosine": True, "select_after": 1}),
+    ("prune", {"eta": 0.75, "tail": 0.5, "warmup": 0}),
 ]
 # The plain path rounds differently, as another processor would, so it shows that the tolerance allows for that.
 both_paths = pytest.mark.parametrize("path", [nullcontext, plain_only])
@@ -106,7 +122,7 @@ def compare(found, key):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_change_in_behaviour_needs_a_new_version(make, name, path):
     with path():
-        found = measure(make, name, {}, TASKS)
+        found = measure(make, name, {}, [TASKS[each] for each in FEWER_TASKS.get(name, range(len(TASKS)))])
     key, losses = key_of(name), found.pop("losses")
     assert losses == pytest.approx(STEPS.get(key, []), rel=2e-3, abs=1e-6), f'now: "{key}": {losses}'
     compare(found, key)
@@ -116,7 +132,8 @@ def test_a_change_in_behaviour_needs_a_new_version(make, name, path):
 @pytest.mark.parametrize(("name", "settings"), OPTIONS, ids=str)
 def test_a_change_under_an_option_needs_a_new_version(make, name, settings, path):
     with path():
-        compare(measure(make, name, settings, OTHER_TASKS), key_of(name, settings))
+        found = measure(make, name, settings, OTHER_TASKS[:1] if name in FEWER_TASKS else OTHER_TASKS)
+    compare(found, key_of(name, settings))
 
 
 def test_a_change_in_forward_alone_is_noticed(make, monkeypatch):

@@ -65,12 +65,13 @@ def test_modules_and_entry_points(plug_in, tmp_path, monkeypatch):
     info = tmp_path / "site/lab-1.0.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: lab\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[graphshift.methods]\nlabs = lab:Mine\n")
+    (info / "entry_points.txt").write_text("[graphshift.methods]\nlabs = lab:Mine\ngsat = lab:Mine\n")
     monkeypatch.chdir(tmp_path / "site")
     [local] = resolve("lab.inner:Mine")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path / "site")
-    assert [ref.version for ref in resolve_all(["labs", "lab:Mine", "lab.inner"])] == [local.version]
+    assert [ref.version for ref in resolve_all(["labs", "gsat", "lab:Mine", "lab.inner"])] == [local.version]
+    assert resolve("graphshift.methods:GSAT")[0].name == "gsat"
     plug_in(MINE + "    edited = True", "site/lab/inner.py")
     [edited] = resolve("labs")
     assert edited.version != local.version and edited.load().edited
@@ -89,6 +90,7 @@ def test_modules_and_entry_points(plug_in, tmp_path, monkeypatch):
         ("x = torch.zeros(2) @ torch.zeros(3)", r"RuntimeError.*mine.py, line 6, in <module>: x = torch.zeros"),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("x = 1", "defines no method"),
+        ("class coral(ERM): pass", "has the name of a built-in"),
         ("class Dlg(ERM): pass", "has the name of a built-in"),
         ("class Mine(ERM):\n    class Config(ERM.Config):\n        k: int = 1", "needs @dataclass"),
         (MINE + "from graphshift.benchmark import run\nrun(__file__)", "if __name__ =="),
@@ -116,6 +118,12 @@ def test_another_threads_import_is_not_taken_for_a_missing_main_guard(plug_in):
 def test_two_classes_cant_share_a_row(plug_in):
     with pytest.raises(GraphshiftError, match="would share the row 'Mine'"):
         resolve_all([plug_in(MINE), plug_in(MINE + "    k = 1", "other.py")])
+
+
+def test_a_later_built_in_method_displaces_no_plug_in(grid, out, plug_in):
+    mine = plug_in(MINE.replace("Mine", "Mixup"))
+    assert grid(mine).trained == 1 and grid("mixup").trained == 1 and grid(mine).trained == 0
+    assert {(slot.row.method, slot.state) for slot in status(out)} == {("Mixup", "done"), ("mixup", "done")}
 
 
 def test_an_error_deep_in_a_library_points_at_the_users_line(grid, plug_in):
