@@ -141,7 +141,7 @@ def halves(task: Task) -> tuple[GNN, GNN]:
     if networks.classifier_input == "raw":
         whole = networks.classifier
         front = replace(whole, layers=max(1, whole.layers // 2), last_relu=True)
-        back = replace(whole, layers=whole.layers - whole.layers // 2, input_map=False)
+        back = replace(whole, layers=whole.layers - whole.layers // 2, input_map=False, late_virtual_node=False)
         task = replace(task, architecture=replace(networks, generator=front, classifier=back))
     return task.generator(), task.classifier("feat")
 
