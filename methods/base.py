@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import chain
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import torch
@@ -61,6 +62,8 @@ class Method(nn.Module):
     """Raised whenever a built-in method's results change, so that older records count as outdated."""
     supports: ClassVar[tuple[TaskKind, ...]] = ("classes",)
     """The kinds of task that it trains on. It isn't inherited, since a subclass's own code may assume classes."""
+    takes_steps: ClassVar[bool] = True
+    """If not, `prepare` does all the learning. It then needs no `loss`, and the run has one epoch."""
     first_selectable_epoch: int = 0
     """Earlier epochs are never selected, and don't count towards the patience. A shorter training keeps its last."""
     envs_per_batch: int = 0
@@ -113,7 +116,7 @@ class Method(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return next(chain(self.parameters(), self.buffers())).device
 
     @torch.no_grad()
     def predict(self, split: Split, batch_size: int = 256) -> Prediction:

@@ -10,7 +10,7 @@ from ...datasets import Batch, Features, Split
 from ...datasets.core.packed import both_ways, pack
 from ...methods.architecture import Architecture
 from ...methods.nn import Backbone
-from ...methods.task import Task
+from ...methods.task import Task, TaskKind
 
 GRAPHS = 96
 _KINDS = 12
@@ -55,6 +55,17 @@ def molecule_like(label_noise: float) -> Sample:
     networks = Architecture(backbone, backbone, classifier_input="feat")
     task = Task(Features(2, 2, (_KINDS, 50), (4, 4)), 2, networks, has_envs=True, num_envs=4)
     return Sample("molecule-like graphs", task, Split(packed, _labels(rng, kinds, 2, label_noise), _envs(rng, 4)))
+
+
+def with_endpoints(sample: Sample, kind: TaskKind) -> Sample:
+    """The same graphs with two endpoints, of which the second has gaps."""
+    classes = sample.split.labels.numpy()
+    labels = np.stack([classes == 0, classes == 1], axis=1).astype(np.float32)
+    labels[::5, 1] = np.nan
+    task = replace(sample.task, num_classes=0, endpoints=("first", "second"))
+    if kind == "regression":
+        labels, task = 5 + 2 * labels, replace(task, means=(6.0, 6.0), deviations=(1.0, 1.0))
+    return Sample(sample.title, task, Split(sample.split.packed, labels, sample.split.envs))
 
 
 def _shapes(rng: np.random.Generator, classes: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ...datasets import GraphshiftError
 from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.isolation import preserved
 from ...methods import Method
@@ -46,14 +47,20 @@ def check(method: str | type[Method], settings: Mapping[str, Any] | None = None)
             edits: dict[str, Finding] = {}
             with preserved():
                 cls, config = candidate.load()
-                findings = list(_findings(watched(cls, edits), config, candidate))
+                motifs = samples.motif_like(_LABEL_NOISE).with_networks(candidate.networks)
+                if reason := cls.skip_reason(config, motifs.task):
+                    raise GraphshiftError(
+                        f"check has only generated graphs with classes, and {candidate.name} {reason}."
+                    )
+                findings = list(_findings(watched(cls, edits), config, candidate, motifs))
+                if not any(each.check == "training" and each.status == "fault" for each in findings):
+                    findings += _with_endpoints(cls, config, motifs, edits)
             claims = [name for name in CLAIMS if name != "mask" or candidate.code]
             results.append(CheckResult(candidate.name, _arranged([*findings, *edits.values()], claims)))
     return results
 
 
-def _findings(cls: type[Method], config: Any, candidate: Candidate) -> Iterator[Finding]:
-    motifs = samples.motif_like(_LABEL_NOISE).with_networks(candidate.networks)
+def _findings(cls: type[Method], config: Any, candidate: Candidate, motifs: samples.Sample) -> Iterator[Finding]:
     if candidate.code:
         yield from _guarded("mask", masks.mask_gradient(motifs))
     if cls.predict is not Method.predict:
@@ -95,6 +102,23 @@ def _findings(cls: type[Method], config: Any, candidate: Candidate) -> Iterator[
         if faults := list(_guarded("odd-batches", losses.odd_batches(subject), subject)):
             yield from faults
             break
+
+
+def _with_endpoints(
+    cls: type[Method], config: Any, motifs: samples.Sample, edits: dict[str, Finding]
+) -> Iterator[Finding]:
+    """It must train on each other kind of task that it supports."""
+    for kind in ("multilabel", "regression"):
+        sample = samples.with_endpoints(motifs, kind)
+        try:
+            if not cls.skip_reason(config, sample.task):
+                trained(watched(cls, edits), config, sample, epochs=1)
+        except (Exception, SystemExit) as error:
+            cause = describe_error(error).removesuffix(".")
+            advice = "Use `task.loss` and `task.num_outputs`, and expect NaN where a label has a gap."
+            yield Finding(
+                "training", "fault", f"`supports` has '{kind}', but it fails on such a task: {cause}. {advice}"
+            )
 
 
 def _short(cls: type[Method], config: Any, sample: samples.Sample) -> TrainedMethod:

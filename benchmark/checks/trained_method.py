@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...datasets import Batch, Graphs, GraphshiftError, Split
+from ...datasets.core.dataset import Metric
 from ...datasets.user_code.isolation import preserved
 from ...methods import Method, Phase, Prediction
 from ..protocols.schema import Schedule
@@ -22,6 +23,7 @@ from .samples import Sample
 BATCH = 16
 WARM_UP_STEPS = 1000
 """How long the checks wait for a warm-up that counts steps."""
+_METRICS: dict[str, Metric] = {"classes": "accuracy", "multilabel": "roc_auc", "regression": "rmse"}
 Data = TypeVar("Data", Batch, Graphs)
 
 
@@ -83,7 +85,9 @@ def trained(
     schedule = Schedule(batch_size=BATCH, lr=lr, epochs=epochs, min_epochs=epochs, cap=epochs)
     split, val = deepcopy(sample.split), deepcopy(sample.split)
     with preserved():
-        result = train(cls, config, sample.task, split, val, schedule, "accuracy", 0, "cpu", storage, watcher)
+        result = train(
+            cls, config, sample.task, split, val, schedule, _METRICS[sample.task.kind], 0, "cpu", storage, watcher
+        )
     result.method.planned_epochs = LAST_EPOCH + 1  # From here on, it is asked about every epoch of a full run.
     return TrainedMethod(result.method, sample, cast(Split, result.method._prepared_split), result.val)
 
@@ -106,7 +110,7 @@ def predicted(method: Method, graphs: Graphs, seed: int = 0) -> Prediction:
     if not isinstance(prediction, Prediction):
         raise GraphshiftError(f"forward must return a Prediction, not a {type(prediction).__name__}.")
     shapes = {
-        "logits": ("graphs x classes", (graphs.num_graphs, method.task.num_classes)),
+        "logits": ("graphs x classes", (graphs.num_graphs, method.task.num_outputs)),
         "edge_scores": ("one per arc", (graphs.num_edges,)),
         "edge_chosen": ("one per arc", (graphs.num_edges,)),
     }

@@ -14,7 +14,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--metric",
         metavar="NAME",
-        help="accuracy, roc-auc, pr-auc, balanced-accuracy, worst-group or ece (default: each dataset's own)",
+        help="accuracy, roc-auc, pr-auc, balanced-accuracy, worst-group, ece, rmse, mae or spearman (default: each "
+        "dataset's own)",
     )
     add("--split", default="test", metavar="NAME", help="test, id_test, val or id_val (default: test)")
     add("--format", default="text", metavar="NAME", help="text, latex, markdown or csv (default: text)")

@@ -137,7 +137,7 @@ def _refs(code: reference.UserCode, wanted: str) -> list[MethodRef]:
         attribute
         for attribute, cls in classes.items()
         if cls.__module__ == name and attribute == cls.__name__ and attribute[0] != "_"
-        if cls.loss is not Method.loss or cls.phases is not Method.phases
+        if cls.loss is not Method.loss or cls.phases is not Method.phases or not cls.takes_steps
     ]
     if not chosen:
         raise NoMethod(

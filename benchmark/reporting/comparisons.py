@@ -12,7 +12,7 @@ from ..tables import labels
 from ..tables.board import Board, spread
 from ..tables.published import likeness, published
 from ..tables.significance import MARGIN, WITHIN
-from ..tables.versus import METHOD, compare
+from ..tables.versus import compare, method
 from .drawing import BLUE, GREEN, GREY, ORANGE, Chart, label, legend, method_styles, panel_title, panels, score_label
 
 _VERDICTS = {"better": (GREEN, ">"), WITHIN: (BLUE, "s"), "can't tell": (GREY, "o"), "worse": (ORANGE, "<")}
@@ -33,7 +33,9 @@ def differences(board: Board) -> Chart:
     figure, axes = panels(len(columns), 4, 2.5, 1.0 + 0.2 * len(shown), sharey=True)
     for ax, column in zip(axes, columns, strict=True):
         found = {y: comparisons[row, column].difference for y, row in enumerate(shown) if (row, column) in comparisons}
-        ax.axvspan(-MARGIN, MARGIN, color=BLUE, alpha=0.08, linewidth=0)
+        scale = board.scale(column)
+        if scale.percent:
+            ax.axvspan(-MARGIN, MARGIN, color=BLUE, alpha=0.08, linewidth=0)
         ax.axvline(0, color="black", linewidth=0.9)
         for y, difference in found.items():
             colour, marker = _VERDICTS[difference.verdict]
@@ -42,14 +44,18 @@ def differences(board: Board) -> Chart:
             ax.plot(difference.mean, y, marker, color=colour)
         # One very wide interval shouldn't flatten the rest, so it may run off the panel.
         ends = [max(map(abs, d.interval or [d.mean])) for d in found.values()] or [1.0]
-        reach = max(min(max(ends), 3 * median(ends), 50), *(1.3 * abs(d.mean) for d in found.values()), 1.2 * MARGIN)
+        least, most = (1.2 * MARGIN, 50) if scale.percent else (10.0**-scale.decimals, max(ends))
+        reach = max(min(max(ends), 3 * median(ends), most), *(1.3 * abs(d.mean) for d in found.values()), least)
         ax.set(xlim=(-1.05 * reach, 1.05 * reach), title=panel_title(board, column, shown))
-        ax.set_xlabel(f"Δ {labels.metric_name(board, column)} (points)")
+        ax.set_xlabel(f"Δ {labels.metric_name(board, column)}{' (points)' * scale.percent}")
+        if scale.sign < 0:
+            ax.invert_xaxis()  # Better is to the right in every panel.
         _name_rows(ax, [board.names[row] for row in shown])
     legend(figure, {verdict: Line2D([], [], color=c, marker=m) for verdict, (c, m) in _VERDICTS.items()})
+    band = ", and the band is the margin" * any(board.scale(column).percent for column in columns)
     caption = (
-        "Each bar is a 95% interval over seeds, and the band is the margin. A mark without a bar has no interval, as "
-        f"with one seed. {METHOD}"
+        f"Each bar is a 95% interval over seeds{band}. A mark without a bar has no interval, as with one seed. "
+        f"{method(board, columns)}"
     )
     if any(board.names[each.baseline] != each.baseline.title for each in comparisons.values()):
         caption += " A row is set against the ERM with its own networks and switches, where there is one."
@@ -144,6 +150,8 @@ def cost(board: Board) -> Chart:
             ax.errorbar(seconds, cell.mean, spread(cell.scores()), elinewidth=0.7, markersize=6, **styles[row])
         least, most = (extreme(seconds for seconds, _ in here.values()) for extreme in (min, max))
         ax.set(title=panel_title(board, column, here), xlabel="Seconds per run", ylabel=score_label(board, column))
+        if board.scale(column).sign < 0:
+            ax.invert_yaxis()  # Better is up in every panel.
         if most > 5 * least:
             ax.set_xscale("log")
             ax.xaxis.set_major_locator(

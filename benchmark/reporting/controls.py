@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from ..storage.records import Record, digest
 from ..tables.board import Board
 from ..tables.formats import csv_sheet, latex_sheet, markdown_sheet
-from ..tables.layout import Entry, Heading, Line, Table
+from ..tables.layout import Entry, Line, Table
 
 _SHEETS = {"LaTeX": latex_sheet, "Markdown": markdown_sheet, "CSV": csv_sheet}
 
@@ -26,7 +26,7 @@ def groups(table: Table) -> list[list[Line]]:
 
 def pieces(entry: Entry) -> list[str]:
     """An entry's text, with a line for each part of a verdict."""
-    return re.split(r"(?<=\.\d\d) (?=[a-z])|(?<=,) ", entry.text)
+    return re.split(r"(?<=\d\d) (?=[a-z])|(?<=,) ", entry.text)
 
 
 def characters(table: Table) -> int:
@@ -50,7 +50,7 @@ def table_data(board: Board, table: Table) -> dict[str, Any]:
         sheets[name] = asdict(sheet_of(table)) | {"body": body, "bold": table.marks_best and strong != body and strong}
     return {
         "marksBest": table.marks_best,
-        "columns": list(map(_column, table.headings)),
+        "columns": [_column(table, j) for j in range(len(table.headings))],
         "lines": [_line(board, table, line) for line in table.lines],
         "sheets": sheets,
     }
@@ -62,9 +62,10 @@ def repeat_command(record: Record) -> str:
     return f"{record.command} --out {folder}"
 
 
-def _column(heading: Heading) -> dict[str, Any]:
+def _column(table: Table, number: int) -> dict[str, Any]:
+    heading, lower = table.headings[number], any(line.entries[number].scale.sign < 0 for line in table.lines)
     name = f"{heading.title} {heading.details[0]}" if heading.suffix else heading.title
-    return {"title": heading.title, "name": name, "lowestIsBest": heading.column is None}
+    return {"title": heading.title, "name": name, "lowestIsBest": lower or heading.column is None}
 
 
 def _line(board: Board, table: Table, line: Line) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def _line(board: Board, table: Table, line: Line) -> dict[str, Any]:
             "merit": _merit(entry),
             "mark": table.marks.get(entry.note),
             "quantity": entry.quantity,
-            "seeds": [[seed, f"{value:z.2f}"] for seed, value in entry.by_seed.items()],
+            "seeds": [[seed, entry.scale.text(value)] for seed, value in entry.by_seed.items()],
         }
         for entry in line.entries
     ]
@@ -86,5 +87,5 @@ def _merit(entry: Entry) -> float | None:
         return 0.0
     for name, sign in (("mean", 1), ("difference", 1), ("", -1)):
         if isinstance(value := entry.values.get(name), float):
-            return sign * round(value, 2)
+            return sign * entry.scale.merit(value)
     return None

@@ -102,7 +102,7 @@ def panel_title(board: Board, column: Column, rows: Iterable[Row]) -> str:
 
 
 def score_label(board: Board, column: Column, split: str = "Test") -> str:
-    return f"{split} {labels.metric_name(board, column)} (%)"
+    return f"{split} {labels.metric_name(board, column)}{labels.unit(board, [column])}"
 
 
 def line_style(number: int) -> dict[str, Any]:

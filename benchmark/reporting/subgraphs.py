@@ -105,7 +105,8 @@ def _draw(board: Board, column: Column, variant: Column, records: dict[Row, Reco
             right = example.label == example.predicted
             outcome = "right" if right else f"predicted {example.predicted}"
             scores = " to ".join(dict.fromkeys(f"{end(example.scores):.2f}" for end in (min, max)))
-            text = f"class {example.label}, {outcome}; {'scores' if ' ' in scores else 'every score is'} {scores}"
+            text = "" if example.label is None else f"class {example.label}, {outcome}; "
+            text += f"{'scores' if ' ' in scores else 'every score is'} {scores}"
             ax.set_title(text, fontsize=7.5, color="#4a525c" if right else "#b3420a")
     ends = zip(("chosen, low score", "chosen, high score"), _ON_MOLECULE if molecules else _ON_GRAPH, strict=True)
     handles = {text: Line2D([], [], color=colour, linewidth=3) for text, colour in ends}

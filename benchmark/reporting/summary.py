@@ -12,7 +12,7 @@ from ..tables import labels
 from ..tables.board import Board, Column
 from ..tables.published import likeness, published
 from ..tables.significance import WITHIN, Verdict
-from ..tables.versus import Comparison, compare, signed
+from ..tables.versus import Comparison, compare
 from ..tables.view import users_text
 from ..text import counted, in_a_list
 
@@ -74,13 +74,15 @@ def by_column(board: Board) -> dict[str, str]:
     """For each column, its best row and its verdicts."""
     comparisons, found = compare(board, board.columns), {}
     for column in board.columns:
-        means = {row: round(cell.mean, 2) for row in board.rows if (cell := board.cell(row, column)).scored}
+        scale = board.scale(column)
+        means = {row: scale.merit(cell.mean) for row in board.rows if (cell := board.cell(row, column)).scored}
         own = {row: comparisons[row, column] for row in means if (row, column) in comparisons}
         sentences = [] if means else ["No row has a score for the whole column."]
         if means:
             top = max(means.values())
             best = [board.names[row] for row in means if means[row] == top]
-            sentences.append(f"Best mean {labels.metric_name(board, column)}: {_listed(best)}, with {top:.2f}.")
+            metric = labels.metric_name(board, column)
+            sentences.append(f"Best mean {metric}: {_listed(best)}, with {scale.text(scale.sign * top)}.")
         for verdict, lead in _LEADS.items():
             if named := [_gap(board, row, each) for row, each in own.items() if each.difference.verdict == verdict]:
                 sentences.append(f"{lead}: {_listed(named)}.")
@@ -96,7 +98,7 @@ def by_column(board: Board) -> dict[str, str]:
 def _gap(board: Board, row: Row, comparison: Comparison) -> str:
     baseline = board.names[comparison.baseline]
     against = "" if baseline == comparison.baseline.title else f" against {baseline}"
-    return f"{board.names[row]} ({signed(comparison.difference.mean)}{against})"
+    return f"{board.names[row]} ({comparison.difference.scale.signed(comparison.difference.mean)}{against})"
 
 
 def _against_published(board: Board, column: Column) -> str:

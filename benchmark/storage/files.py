@@ -88,9 +88,13 @@ def _check_record(record: Record, trial: bool) -> None:
     if record.status == "done" and (record.val is None or (record.test is None and not trial)):
         raise ValueError("it has no score")
     curve, rationale = record.curves.get("val"), astuple(record.rationale) if record.rationale else ()
-    for score in (record.val or 0, record.test or 0, *rationale, *((min(curve), max(curve)) if curve else ())):
+    scores = record.val or 0, record.test or 0, *((min(curve), max(curve)) if curve else ())
+    errors, percentages = (scores, rationale) if record.recipe.data.metric == "rmse" else ((), scores + rationale)
+    for score in percentages:
         if not 0 <= round(score, 6) <= 100:
             raise ValueError(f"it has a score of {score:g}%")
+    if min(errors, default=0) < 0:
+        raise ValueError(f"it has an RMSE of {min(errors):g}")
     if record.seconds < 0 or not (record.status == "done") <= record.best_epoch <= record.epochs:
         raise ValueError("its time or its epochs are impossible")
     if (record.row.method, record.row.protocol) != (record.recipe.method, record.recipe.protocol):

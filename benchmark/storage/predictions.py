@@ -14,6 +14,7 @@ class Scored(NamedTuple):
     """One split, with a row for each graph."""
 
     logits: np.ndarray
+    """In regression, the predicted values in the labels' units."""
     labels: np.ndarray
     envs: np.ndarray | None = None
 

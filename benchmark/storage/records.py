@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-FORMAT = 1
+FORMAT = 2
+"""Only a record of a dataset with endpoints has format 2, so that earlier releases open all the others."""
 TRIAL_SEED = 1
 BUDGET = ("epochs", "trials")
 OPTIMISER = ("lr", "weight_decay", "batch_size", "min_epochs", "patience")
@@ -155,8 +156,9 @@ class Example(Struct, frozen=True, omit_defaults=True):
     dst: list[int]
     scores: list[float]
     chosen: list[bool]
-    label: int
-    predicted: int
+    label: int | None
+    predicted: int | None
+    """Both are None on a dataset with endpoints."""
     rationale: list[bool] | None = None
     smiles: str | None = None
     """Nodes are the atoms of this molecule, in RDKit's order."""
@@ -165,17 +167,17 @@ class Example(Struct, frozen=True, omit_defaults=True):
 
 
 class Chance(Struct, frozen=True):
-    """What a model would get that knows only how common each class is."""
+    """What a model would get that knows only how common each class is, or each endpoint's mean."""
 
     loss: float
-    """Its cross-entropy on the training set."""
+    """Its loss on the training set."""
     val: float
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """One finished or failed run. Scores are unrounded percentages, and epochs count from 1."""
+    """One finished or failed run. Scores are unrounded percentages or RMSEs, and epochs count from 1."""
 
-    format: int = FORMAT
+    format: int = 1
     row: Row
     recipe: Recipe
     seed: int
@@ -213,6 +215,10 @@ class Record(Struct, frozen=True, kw_only=True):
     borrowed_from: str | None = None
     """The `--baselines` that this record was copied from."""
 
+    def text(self, score: float | None) -> str:
+        """One of its scores, rounded for a reader."""
+        return "" if score is None else format(score, ".4g" if self.recipe.data.metric == "rmse" else ".2f")
+
 
 class Trial(Struct, frozen=True):
     """One candidate of a search: the two parts of a recipe that tuning changes."""
@@ -242,7 +248,7 @@ class Expected(Struct, frozen=True):
 class Plan(Struct, frozen=True, kw_only=True):
     """What one `run` command expected."""
 
-    format: int = FORMAT
+    format: int = 1
     created: str
     """ISO 8601, UTC."""
     expected: list[Expected]

@@ -16,7 +16,7 @@ from ...datasets.errors import GraphshiftError
 from . import paths
 from .consistency import Consistency
 from .files import cell_key, json_files, read, read_records
-from .records import TRIAL_SEED, Expected, Plan, Recipe, Record, Row
+from .records import TRIAL_SEED, Expected, Plan, Recipe, Record, Row, sign
 
 State = Literal["done", "running", "failed", "missing", "outdated", "skipped"]
 
@@ -39,7 +39,9 @@ def winner(candidates: list[Recipe], trials: Mapping[str, Record]) -> int | None
     """The first trial with the best validation score. None until all have ended and one is done."""
     records = [trials.get(recipe.run_id(TRIAL_SEED)) for recipe in candidates]
     scores = {index: record.val for index, record in enumerate(records) if record and record.val is not None}
-    return max(scores, key=scores.__getitem__) if scores and all(records) else None
+    if not scores or not all(records):
+        return None
+    return max(scores, key=lambda index: sign(candidates[index].data.metric) * scores[index])
 
 
 @contextmanager

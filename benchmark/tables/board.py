@@ -15,6 +15,7 @@ from ..storage.states import Slot
 from ..text import counted
 from .cautions import cautions
 from .measure import Measure
+from .scale import Scale
 
 _LONGEST_REASON = 400
 _STATES = {
@@ -145,6 +146,9 @@ class Board:
             return data[0].metric
         family = FAMILY_OF.get(column.datasets[0])
         return family.metric if family else None
+
+    def scale(self, column: Column) -> Scale:
+        return Scale.of(self.metric(column), (c.mean for row in self.rows if (c := self.cell(row, column)).scored))
 
     def cell(self, row: Row, column: Column) -> Cell:
         if (row, column) not in self._cells:

@@ -24,7 +24,7 @@ def cautions(records: Sequence[Record]) -> list[str]:
 
 
 def near_chance(record: Record) -> bool:
-    """Whether the last epoch's cross-entropy or validation score is about that of guessing."""
+    """Whether the last epoch's loss or validation score is about that of guessing."""
     # With a rare class, a model can rank well while its loss is no better than that of the class frequencies.
     chance = (record.recipe.data.metric != "roc_auc" and record.chance) or _even_chance(record)
     if chance is None:
@@ -35,8 +35,12 @@ def near_chance(record: Record) -> bool:
     # A lone term of another name may not be a cross-entropy, so only a value close to chance counts.
     if len(terms) == 1 and terms[0] not in _CROSS_ENTROPY and losses[-1] > chance.loss / _LOSS_SHARE:
         losses = [0.0]
-    val = min([record.val or 0.0, *record.curves.get("val", [])[-1:]])
-    return losses[-1] >= _LOSS_SHARE * chance.loss or val <= chance.val + _VAL_POINTS
+    if losses[-1] >= _LOSS_SHARE * chance.loss:
+        return True
+    vals = [record.val or 0.0, *record.curves.get("val", [])[-1:]]
+    if record.recipe.data.metric == "rmse":
+        return max(vals) >= chance.val * (1 - _VAL_POINTS / 100)
+    return min(vals) <= chance.val + _VAL_POINTS
 
 
 def _even_chance(record: Record) -> Chance | None:

@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 
 from ...datasets.catalog import FAMILY_OF
+from ..metrics import METRICS
 from ..storage.records import Row
 from ..text import counted
 from .board import Board, Column
 from .layout import Heading
 from .measure import SPLITS
-from .metrics import METRICS
 
 DLG_PLUS = (
     "DLG+ is graphshift's own extension of DLG, and is not in the paper. It was designed with knowledge of the "
@@ -22,7 +22,20 @@ def metric_name(board: Board, column: Column) -> str:
 
 
 def quantity(board: Board, column: Column) -> str:
-    return f"{SPLITS[board.measure.split].lower()} {metric_name(board, column)} (%)"
+    return f"{SPLITS[board.measure.split].lower()} {metric_name(board, column)}{unit(board, [column])}"
+
+
+def unit(board: Board, columns: list[Column]) -> str:
+    """What follows the name of these columns' scores."""
+    return " (%)" if all(board.scale(column).percent for column in columns) else ""
+
+
+def errors(board: Board, columns: list[Column]) -> str:
+    """How to read the columns that hold regression errors, if any do."""
+    scales = {metric_name(board, column): board.scale(column) for column in columns}
+    error = next((name for name, scale in scales.items() if scale.sign < 0 and not scale.percent), None)
+    others = " The other scores are percentages, and higher is better." * (len(scales.keys() - {""}) > 1)
+    return f"{error} is in the data's own units, and lower is better.{others}" if error else ""
 
 
 def usual_seeds(board: Board, column: Column) -> int:
@@ -55,7 +68,13 @@ def heading(board: Board, column: Column, measure: str | None = None) -> Heading
 
 
 def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
-    found = [conditions(board), _metric(board), _budget(board, rows), *_borrowed(board, columns, rows)]
+    found = [
+        conditions(board),
+        errors(board, columns),
+        _metric(board),
+        _budget(board, rows),
+        *_borrowed(board, columns, rows),
+    ]
     found += [
         f"{column.title} covers only {len(column.datasets)} of its {column.out_of} variants: "
         f"{', '.join(column.datasets)}."

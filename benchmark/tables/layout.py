@@ -7,6 +7,7 @@ from string import ascii_lowercase
 
 from ..storage.records import Row, Value
 from .board import Column
+from .scale import PERCENT, Scale
 
 BLANK = "\N{EN DASH}"
 
@@ -34,6 +35,7 @@ class Entry:
     """What the text's number is, such as "test accuracy (%)"."""
     by_seed: dict[int, float] = field(default_factory=dict)
     """The values whose mean it is."""
+    scale: Scale = PERCENT
 
 
 @dataclass(frozen=True)

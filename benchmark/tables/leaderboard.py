@@ -8,12 +8,15 @@ from ..text import counted
 from . import labels
 from .board import Board, Cell, Column, spread
 from .layout import Entry, Line, Table
+from .scale import PERCENT, Scale
 
 _CELL = "mean ± sample standard deviation over seeds"
 
 
 def leaderboard(board: Board) -> Table:
-    caption = f"{board.measure.title} (%): {_CELL} of the average over a column's variants."
+    caption = (
+        f"{board.measure.title}{labels.unit(board, board.columns)}: {_CELL} of the average over a column's variants."
+    )
     return _score_table(board, "table1", "Leaderboard", caption, board.columns)
 
 
@@ -39,7 +42,7 @@ def rationale_table(board: Board, family: Column | None = None) -> Table | None:
             chance = 50.0 if field == "roc_auc" else _chance_precision(cells)
             first = Entry() if chance is None else Entry(f"{chance:.2f}", values={"mean": chance})
             scores = [_rationale_scores(cell, field) for cell in cells]
-            entries = _entries(board, column, cells, scores, field, f"{measure} (%)")
+            entries = _entries(board, column, cells, scores, field, f"{measure} (%)", PERCENT)
             by_column.append([first, *entries])
     chance_entries, *others = map(list, zip(*by_column, strict=True))
     lines = [Line(board.names[row], entries, row) for row, entries in zip(rows, others, strict=True)]
@@ -56,9 +59,9 @@ def rows_in(board: Board, columns: list[Column]) -> list[Row]:
     return [row for row in board.rows if any(board.cell(row, column).slots for column in columns)]
 
 
-def score_text(scores: list[float]) -> str:
+def score_text(scores: list[float], scale: Scale = PERCENT) -> str:
     std = spread(scores)
-    return f"{fmean(scores):.2f}" + ("" if std is None else f" ± {std:.2f}")
+    return scale.text(fmean(scores)) + ("" if std is None else f" ± {scale.text(std)}")
 
 
 def _score_table(board: Board, name: str, title: str, caption: str, columns: list[Column]) -> Table:
@@ -67,18 +70,25 @@ def _score_table(board: Board, name: str, title: str, caption: str, columns: lis
     for column in columns:
         cells = [board.cell(row, column) for row in rows]
         scores = [cell.scores() for cell in cells]
-        by_column.append(_entries(board, column, cells, scores, board.metric(column), labels.quantity(board, column)))
+        measure = board.metric(column), labels.quantity(board, column), board.scale(column)
+        by_column.append(_entries(board, column, cells, scores, *measure))
     lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
     headings = [labels.heading(board, column) for column in columns]
     return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
 
 
 def _entries(
-    board: Board, column: Column, cells: list[Cell], all_scores: list[list[float]], metric: str | None, quantity: str
+    board: Board,
+    column: Column,
+    cells: list[Cell],
+    all_scores: list[list[float]],
+    metric: str | None,
+    quantity: str,
+    scale: Scale,
 ) -> list[Entry]:
     """One column's entries. Means that print alike tie for best, and a lone mean isn't a best."""
-    rivals = [round(fmean(scores), 2) for scores in all_scores if scores]
-    best = max(rivals, key=lambda mean: board.measure.sign * mean) if len(rivals) > 1 else None
+    rivals = [scale.merit(fmean(scores)) for scores in all_scores if scores]
+    best = max(rivals) if len(rivals) > 1 else None
     seeds, data = labels.usual_seeds(board, column), labels.provenance(board, column)
     entries = []
     for cell, scores in zip(cells, all_scores, strict=True):
@@ -89,8 +99,8 @@ def _entries(
             entries.append(Entry(note=cell.note or "No edge scores were recorded.", values=values))
             continue
         detail = "" if len(scores) == seeds else counted(len(scores), "seed")
-        by_seed = dict(zip(cell.runs, scores, strict=True))
-        entries.append(Entry(score_text(scores), detail, round(mean, 2) == best, cell.note, values, quantity, by_seed))
+        by_seed, bold = dict(zip(cell.runs, scores, strict=True)), scale.merit(mean) == best
+        entries.append(Entry(score_text(scores, scale), detail, bold, cell.note, values, quantity, by_seed, scale))
     return entries
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from ...datasets.errors import unknown_name
+from ..metrics import METRICS, NoScore
 from ..storage.paths import predictions_path
 from ..storage.predictions import read_predictions
 from ..storage.records import Record
-from .metrics import METRICS, NoScore
 
 SPLITS = {
     "test": "Test",
@@ -46,11 +46,6 @@ class Measure:
     def title(self) -> str:
         return f"{SPLITS[self.split]} score"
 
-    @property
-    def sign(self) -> int:
-        """Scores times this are better when higher."""
-        return -1 if self.metric and METRICS[self.metric].lower_is_better else 1
-
     def __call__(self, record: Record) -> float:
         """A finished run's score. Raises NoScore."""
         if self.metric in (None, record.recipe.data.metric):
@@ -79,13 +74,16 @@ class Measure:
 
     def _compute(self, record: Record, path: Path) -> float:
         assert self.metric
+        metric = METRICS[self.metric]
+        if metric.regression != (record.recipe.data.metric == "rmse"):
+            raise NoScore(f"{metric.title} needs {'regression targets' if metric.regression else 'classes'}")
         try:
             split = read_predictions(path).get(self.split)
         except FileNotFoundError:
             cause = "they were not borrowed with the record" if record.borrowed_from else "predictions/ lacks them"
-            raise NoScore(f"{METRICS[self.metric].title} needs predictions, and {cause}") from None
+            raise NoScore(f"{metric.title} needs predictions, and {cause}") from None
         except (OSError, SafetensorError, TypeError):
             raise NoScore(f"{path.relative_to(self.out).as_posix()} is damaged") from None
         if split is None:
             raise NoScore(f"no {self.split} split was scored")
-        return 100 * float(METRICS[self.metric].compute(split))
+        return metric(split)

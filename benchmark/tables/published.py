@@ -14,7 +14,7 @@ from . import labels
 from .board import Board, Column, spread
 from .layout import Entry, Line, Table
 from .leaderboard import rows_in, score_text
-from .versus import signed
+from .scale import PERCENT
 
 _TABLE_I = "DLG Table I"
 _METHODS = {"V-REx": "vrex", "CIGAv1": "ciga", "Group DRO": "groupdro"}
@@ -120,7 +120,7 @@ def _entries(board: Board, row: Row, column: Column, source: str) -> tuple[Entry
     if not cell.scored:
         return Entry(note=cell.note), quoted
     gap = cell.mean - figure.mean if figure else None
-    details = [] if gap is None else [signed(gap)]
+    details = [] if gap is None else [PERCENT.signed(gap)]
     if len(cell.runs) != labels.usual_seeds(board, column):
         details.append(counted(len(cell.runs), "seed"))
     values: dict[str, Value] = {"mean": cell.mean, "std": spread(cell.scores()), "less published": gap}

@@ -13,10 +13,9 @@ from .layout import Entry, Heading, Line, Table
 from .leaderboard import rows_in
 from .significance import WITHIN, Difference, difference, standard_error
 
-METHOD = (
+_METHOD = (
     "Intervals are paired t intervals with Bonferroni's correction, so that the chance of any false verdict along one "
-    "row, or down one column, is at most 5%. The verdict is better or worse if the interval excludes zero, and "
-    f"{WITHIN} if all of it lies inside that margin."
+    "row, or down one column, is at most 5%. The verdict is better or worse if the interval excludes zero"
 )
 
 
@@ -25,6 +24,13 @@ class Comparison:
     baseline: Row
     difference: Difference
     by_seed: dict[int, float]
+
+
+def method(board: Board, columns: list[Column]) -> str:
+    """How the verdicts in these columns are reached."""
+    percent = {board.scale(column).percent for column in columns}
+    margin = f", and {WITHIN} if all of it lies inside that margin" * (True in percent)
+    return f"{_METHOD}{margin}{', which only percentages have' * (len(percent) > 1)}."
 
 
 def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Comparison]:
@@ -41,11 +47,13 @@ def compare(board: Board, columns: list[Column]) -> dict[tuple[Row, Column], Com
             erm = _baseline(row, cells[row], {erm: cells[erm] for erm in board.erms if erm in cells})
             if erm and (seeds := [seed for seed in scores[row] if seed in scores[erm]]):
                 pairs[row, column] = erm, seeds, [scores[row][s] for s in seeds], [scores[erm][s] for s in seeds]
-    tests = Counter(part for key, (*_, ours, theirs) in pairs.items() if standard_error(ours, theirs) for part in key)
+    scales = {column: board.scale(column) for column in columns}
+    tested = (key for key, (*_, ours, theirs) in pairs.items() if standard_error(ours, theirs, scales[key[1]]))
+    tests = Counter(part for key in tested for part in key)
     return {
         (row, column): Comparison(
             erm,
-            difference(ours, theirs, max(tests[row], tests[column]), board.measure.sign),
+            difference(ours, theirs, max(tests[row], tests[column]), scales[column]),
             dict(zip(seeds, map(sub, ours, theirs), strict=True)),
         )
         for (row, column), (erm, seeds, ours, theirs) in pairs.items()
@@ -61,7 +69,8 @@ def mean_ranks(board: Board, columns: list[Column]) -> tuple[dict[Row, float], i
         return {}, 0
     ranks: dict[Row, list[float]] = {row: [] for row in rows}
     for column in ranked:
-        means = [board.measure.sign * round(board.cell(row, column).mean, 2) for row in rows]
+        scale = board.scale(column)
+        means = [scale.merit(board.cell(row, column).mean) for row in rows]
         best_first = sorted(means, reverse=True)
         for row, mean in zip(rows, means, strict=True):
             ranks[row].append(best_first.index(mean) + (1 + best_first.count(mean)) / 2)
@@ -88,11 +97,12 @@ def versus_table(board: Board, family: Column | None = None) -> Table | None:
     headings = [labels.heading(board, column) for column in columns]
     if ranks:
         headings.append(Heading("Mean rank", ("1 is best", f"of {len(ranks)} rows", counted(ranked_over, "column"))))
-    caption = "Difference from ERM in points, with its verdict and its 95% interval over seeds. "
+    unit = " in points" if labels.unit(board, columns) else ""
+    caption = f"Difference from ERM{unit}, with its verdict and its 95% interval over seeds. "
     if not board.measure.standard:
         caption = f"{board.measure.title}. {caption}"
     if any(comparison.difference.interval for comparison in comparisons.values()):
-        caption += METHOD + " Only the rows and columns shown are counted." * board.chosen
+        caption += method(board, columns) + " Only the rows and columns shown are counted." * board.chosen
     else:
         caption += "A verdict needs ERM, and at least two seeds (--seeds); three to five are better."
     name = f"{family.key}-versus-erm" if family else "versus-erm"
@@ -145,9 +155,10 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
     if found.interval is None and found.seeds > 1:
         notes.append("No interval: no score varies with the seed.")
     low, high = found.interval or (None, None)
+    scale = found.scale
     return Entry(
-        f"{signed(found.mean)} {found.words}",
-        f"{low:+.2f} to {high:+.2f}" if found.interval else "",
+        f"{scale.signed(found.mean)} {found.words}",
+        f"{low:+.{scale.decimals}f} to {high:+.{scale.decimals}f}" if found.interval else "",
         note=" ".join(filter(None, notes)),
         values={
             "difference": found.mean,
@@ -158,12 +169,9 @@ def _entry(board: Board, row: Row, column: Column, comparison: Comparison | None
             "baseline": baseline.label,
             "metric": board.metric(column),
             "data": labels.provenance(board, column),
-            WITHIN: found.small if found.interval else None,
+            WITHIN: found.small if found.interval and scale.percent else None,
         },
         quantity=f"difference from {board.names[baseline]} in {labels.quantity(board, column)}",
         by_seed=comparison.by_seed,
+        scale=scale,
     )
-
-
-def signed(number: float) -> str:
-    return f"{number:+z.2f}"

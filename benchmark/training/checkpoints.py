@@ -29,13 +29,18 @@ class History(msgspec.Struct):
     seconds: float = 0.0
     curves: dict[str, list[float]] = {}
 
-    def add(self, losses: dict[str, float], val: float, min_epochs: int, first_selectable: int = 0) -> None:
-        """Add an epoch. Up to `first_selectable`, which counts from 0, each epoch replaces the best."""
+    def add(
+        self, losses: dict[str, float], val: float, min_epochs: int, first_selectable: int = 0, sign: int = 1
+    ) -> None:
+        """Add an epoch. Up to `first_selectable`, which counts from 0, each epoch replaces the best.
+
+        `sign` is -1 where a lower `val` is better.
+        """
         values = {"val": val, **{f"loss/{name}": value for name, value in losses.items()}}
         for name in {**self.curves, **values}:
             self.curves.setdefault(name, [0.0] * self.epochs).append(values.get(name, 0.0))
         self.epochs += 1
-        if self.epochs <= max(first_selectable, 0) + 1 or val > self.best_val:
+        if self.epochs <= max(first_selectable, 0) + 1 or sign * val > sign * self.best_val:
             self.best_epoch, self.best_val, self.waited = self.epochs, val, 0
         elif self.epochs > min_epochs:
             self.waited += 1

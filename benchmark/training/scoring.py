@@ -1,4 +1,4 @@
-"""Scores, as percentages: of predictions against labels, and of edge scores against the true rationale."""
+"""Scores: of predictions against labels, and of edge scores against the true rationale."""
 
 import numpy as np
 import torch
@@ -6,9 +6,12 @@ from torch import Tensor
 
 from ...datasets import GraphshiftError, Split
 from ...datasets.core.dataset import Metric
-from ...methods import Method, Prediction
+from ...methods import Method, Prediction, Task
 from ...methods.base import concatenated
+from ..metrics import METRICS, NoScore
+from ..storage.predictions import Scored
 from ..storage.records import Chance, Example, Rationale
+from ..text import counted
 
 SCORING_BATCH = 256
 EXAMPLES = 3
@@ -33,26 +36,49 @@ def depends_on_batch(method: Method, split: Split, device: torch.device, logits:
     """Whether some of the graphs that gave these logits give others in new, smaller batches."""
     positions = np.unique(np.linspace(0, len(split) - 1, 32).astype(np.int64))
     again = predictions(method, split.resample(positions), device, batch_size=4).logits
-    first, again = (each.double() - each.double().mean(1, keepdim=True) for each in (logits[positions], again))
+    first, again = logits[positions].double(), again.double()
+    if split.labels.ndim == 1:  # Only the differences between the logits of classes count.
+        first, again = (each - each.mean(1, keepdim=True) for each in (first, again))
     changed = ~torch.isclose(again, first, rtol=0, atol=1e-3 * float(first.abs().mean()) + 1e-6)
     # In a few graphs, rounding may tip a tie between two arcs' scores.
     return float(changed.any(1).double().mean()) > 0.25
 
 
 def chance(train_labels: Tensor, val_labels: Tensor, metric: Metric) -> Chance:
+    if train_labels.ndim == 2:
+        means = train_labels.double().nanmean(0)
+        if metric == "rmse":  # The loss is that of standardised targets.
+            return Chance(1.0, score(means.nan_to_num().expand(val_labels.shape), val_labels, metric))
+        return Chance(round(float((torch.special.entr(means) + torch.special.entr(1 - means)).nanmean()), 4), 50.0)
     shares = train_labels.unique(return_counts=True)[1] / len(train_labels)
     val = 50.0 if metric == "roc_auc" else 100 * int(val_labels.bincount().max()) / len(val_labels)
     return Chance(round(float(torch.special.entr(shares).sum()), 4), round(val, 2))
 
 
+def in_units(logits: Tensor, task: Task) -> Tensor:
+    """The logits as `score` takes them: in regression, no longer standardised."""
+    if task.endpoints and logits.shape[1:] != (task.num_outputs,):
+        raise GraphshiftError(
+            f"forward must give logits of shape graphs x endpoints, but gave {tuple(logits.shape)} for "
+            f"{counted(task.num_outputs, 'endpoint')}. `task.num_outputs` is their width."
+        )
+    return task.outputs(logits) if task.kind == "regression" else logits
+
+
 def score(logits: Tensor, labels: Tensor, metric: Metric) -> float:
-    if logits.ndim != 2 or len(logits) != len(labels) or logits.shape[1] <= labels.max():
+    """A percentage, or an RMSE in the labels' units."""
+    if logits.ndim != 2 or len(logits) != len(labels) or (labels.ndim == 1 and logits.shape[1] <= labels.max()):
         raise GraphshiftError(
             f"forward must give logits of shape graphs x classes, but gave {tuple(logits.shape)} for {len(labels)} "
             "graphs."
         )
     if not logits.isfinite().all():
         raise Diverged("Diverged: the predictions aren't finite.")
+    if labels.ndim == 2:
+        try:
+            return METRICS[metric](Scored(logits.double().numpy(), labels.numpy()))
+        except NoScore as error:
+            raise GraphshiftError(f"There is no score: {error}.") from None
     if metric == "accuracy":
         return 100 * int((logits.argmax(1) == labels).sum()) / len(labels)
     if len(labels.unique()) != 2:
@@ -106,6 +132,8 @@ def example_graphs(split: Split) -> list[int]:
     if not len(fitting):
         return []
     nearest = fitting[np.argsort(abs(arcs[fitting] - np.quantile(arcs[fitting], 0.2)), kind="stable")]
+    if labels.ndim == 2:
+        return nearest[:EXAMPLES].tolist()
     by_class = [nearest[labels[nearest] == label] for label in np.unique(labels)]
     return [int(each[turn]) for turn in range(EXAMPLES) for each in by_class if turn < len(each)][:EXAMPLES]
 
@@ -122,8 +150,8 @@ def _example(prediction: Prediction, split: Split, index: int) -> Example:
         dst=packed.dst[arcs].tolist(),
         scores=[float(f"{value:.3g}") for value in scores.tolist()],
         chosen=chosen.tolist(),
-        label=int(split.labels[index]),
-        predicted=int(prediction.logits[index].argmax()),
+        label=int(split.labels[index]) if split.labels.ndim == 1 else None,
+        predicted=int(prediction.logits[index].argmax()) if split.labels.ndim == 1 else None,
         rationale=None if packed.rationale is None else packed.rationale[arcs].tolist(),
         smiles=None if split.smiles is None else str(split.smiles[index]),
         words=None if split.texts is None else split.texts[index].split(),

@@ -8,6 +8,7 @@ from torch import Tensor
 from ...datasets import Dataset, GraphshiftError, Split
 from ...datasets.core.dataset import Metric
 from ..protocols.schema import Selection
+from ..storage.records import sign
 from .scoring import score
 
 FEWEST_GRAPHS = 20
@@ -42,7 +43,8 @@ class Validator:
 
     def __call__(self, logits: Tensor) -> float:
         whole = score(logits, self.labels, self.metric)
-        return min((score(logits[group], self.labels[group], self.metric) for group in self.groups), default=whole)
+        scores = (score(logits[group], self.labels[group], self.metric) for group in self.groups)
+        return min(scores, key=lambda each: sign(self.metric) * each, default=whole)
 
 
 def _environments(split: Split, metric: Metric) -> list[Tensor]:
@@ -51,4 +53,10 @@ def _environments(split: Split, metric: Metric) -> list[Tensor]:
         return []
     groups = torch.split(split.envs.argsort(stable=True), split.envs.unique(return_counts=True)[1].tolist())
     large = [group for group in groups if len(group) >= FEWEST_GRAPHS]
-    return [group for group in large if metric != "roc_auc" or len(split.labels[group].unique()) == 2]
+    return [group for group in large if _has_score(split.labels[group], metric)]
+
+
+def _has_score(labels: Tensor, metric: Metric) -> bool:
+    if metric == "roc_auc":
+        return bool(((labels == 0).any(0) & (labels == 1).any(0)).any())
+    return not labels.isnan().all()

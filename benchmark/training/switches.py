@@ -23,6 +23,10 @@ def check(schedule: Schedule, dataset: Dataset) -> None:
             f"noise is added to continuous node features, and those of {dataset.name} are all whole numbers or "
             "constant."
         )
+    if schedule.upsample > 1 and dataset.endpoints:
+        raise GraphshiftError(
+            f"upsample repeats misclassified graphs, so it needs classes, and {dataset.name} has none."
+        )
     if 2 * schedule.envs_per_batch > schedule.batch_size:
         raise GraphshiftError(
             f"envs_per_batch={schedule.envs_per_batch} would leave an environment fewer than two of a batch's "

@@ -18,11 +18,11 @@ from ...datasets.core.dataset import Metric
 from ...methods import Method, Task
 from ...methods.common.upsampling import upsample_mistakes
 from ..protocols.schema import Schedule
-from ..storage.records import Chance, as_json, digest
+from ..storage.records import Chance, as_json, digest, sign
 from . import checkpoints, seeding
 from .checkpoints import Checkpoint, History, copied
 from .phases import Optimisers
-from .scoring import chance, predictions
+from .scoring import chance, in_units, predictions
 from .seeding import Stage, reseed
 from .selection import Validator
 from .switches import Loader
@@ -145,7 +145,8 @@ class _Training:
         run, schedule = self.run, self.schedule
         reseed(run.seed, Stage.START)
         method = cls(config, run.task).to(run.device)
-        method.planned_epochs = last_epoch = min(schedule.epochs, schedule.cap or schedule.epochs)
+        last_epoch = min(schedule.epochs, schedule.cap or schedule.epochs) if method.takes_steps else 1
+        method.planned_epochs = last_epoch
         split = self.training_set(method)
         optimiser = Optimisers(method.to(run.device), schedule)
         loader = Loader(split, schedule, run.seed, method.envs_per_batch)
@@ -154,13 +155,11 @@ class _Training:
         resumed_from = history.epochs
         if resumed_from and not self.assistant:
             run.watcher.scored(history.curves)
-        if resumed_from and not self.assistant:
-            run.watcher.scored(history.curves)
         unsaved, saved_at = None, time.perf_counter()
         try:
             while history.epochs < last_epoch and history.waited < schedule.patience:
-                losses = self.epoch(method, optimiser, loader, history.epochs)
-                history.add(losses, self.validate(method), schedule.min_epochs, first_selectable)
+                losses = self.epoch(method, optimiser, loader, history.epochs) if method.takes_steps else {}
+                history.add(losses, self.validate(method), schedule.min_epochs, first_selectable, sign(run.metric))
                 history.seconds = time.perf_counter() - self.started
                 if history.best_epoch == history.epochs:
                     best = copied(method.state_dict())
@@ -212,7 +211,7 @@ class _Training:
         return batch.to(self.run.device)
 
     def validate(self, method: Method) -> float:
-        return self.run.validator(predictions(method, self.run.val, self.run.device).logits)
+        return self.run.validator(in_units(predictions(method, self.run.val, self.run.device).logits, self.run.task))
 
     def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
         if path and checkpoint:

@@ -24,7 +24,7 @@ from ..storage.predictions import Scored, write_predictions
 from ..text import printable_lines
 from ..training.data import prepared
 from ..training.devices import environment, set_up
-from ..training.scoring import Diverged, depends_on_batch, explain, predictions, score
+from ..training.scoring import Diverged, depends_on_batch, explain, in_units, predictions, score
 from ..training.seeding import Stage, reseed
 from ..training.selection import validation_split
 from ..training.trainer import Checkpointing, Stopped, Watcher, train
@@ -133,11 +133,13 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     facts["parameters"] = sum(each.numel() for each in trained.method.parameters() if each.requires_grad)
     facts["graphs_digest"] = data.digest
     facts["curves"] = rounded(trained.curves)
+    facts["format"] = 2 if data.endpoints else 1
     if job.trial:
         return facts
     reseed(job.seed, Stage.SCORING)
     prediction = predictions(trained.method, data.test, device)
-    facts["test"] = score(prediction.logits, data.test.labels, data.metric)
+    logits = {"test": in_units(prediction.logits, task)}
+    facts["test"] = score(logits["test"], data.test.labels, data.metric)
     facts["rationale"], facts["examples"] = explain(prediction, data.test, with_examples=job.seed == 1)
     if job.model:
         atomic.keep_out_of_git((out / job.model).parent)
@@ -146,10 +148,11 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     facts["batch_dependent"] = depends_on_batch(trained.method, data.test, device, prediction.logits)
     # These come last, so that a method's random draws for them can't move anything above.
     others = {name: split for name in _OTHER_SPLITS if (split := getattr(data, name))}
-    logits = {name: predictions(trained.method, split, device).logits for name, split in others.items()}
-    facts["scores"] = _scores(logits, data, watcher)
+    for name, split in others.items():
+        logits[name] = in_units(predictions(trained.method, split, device).logits, task)
+    facts["scores"] = _scores({name: logits[name] for name in others}, data, watcher)
     if job.predictions:
-        finite = {name: each for name, each in {"test": prediction.logits, **logits}.items() if each.isfinite().all()}
+        finite = {name: each for name, each in logits.items() if each.isfinite().all()}
         write_predictions(out / job.predictions, {name: _kept(finite[name], getattr(data, name)) for name in finite})
         watcher.saved(out / job.predictions)
     return facts

@@ -73,7 +73,8 @@ class ProgressDisplay:
 
     def finished(self, pending: PendingRun, record: Record, left: int, seconds: float) -> None:
         self.left = left
-        scores = [f"{name} {value:.2f}" for name in ("val", "test") if (value := getattr(record, name)) is not None]
+        values = {"val": record.val, "test": record.test}
+        scores = [f"{name} {record.text(value)}" for name, value in values.items() if value is not None]
         outcome = f"failed. {record.error}" if record.error else f"{', '.join(scores)} ({in_words(record.seconds)})."
         remaining = f" About {in_words(seconds)} left." if left and not self.live else ""
         self.say(f"[{self.total - left}/{self.total}] {pending}: {outcome}{remaining}")

@@ -186,8 +186,8 @@ class Scheduler:
             files.write_record(out, stored, pending.is_trial)
         elif record.status == "done" and record.test != earlier.test:
             self.display.warn(
-                f"{pending} was trained again for its model, and scored {record.test:.2f} here. Its record stays, "
-                f"with {earlier.test:.2f}."
+                f"{pending} was trained again for its model, and scored {record.text(record.test)} here. "
+                f"Its record stays, with {earlier.text(earlier.test)}."
             )
             if contradicting := self.busy[worker].job.predictions:
                 atomic.remove(out / contradicting)

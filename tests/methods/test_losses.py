@@ -1,5 +1,7 @@
 """Each baseline's loss against a slow, literal version of its formula."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -8,6 +10,7 @@ from torch.testing import assert_close
 from graphshift.datasets import GraphshiftError
 from graphshift.methods import ERM, GALA, JTT, LogitCorrection, Prediction, gil
 from graphshift.methods.gala import TwoStageAssistant, automatic_upsampling
+from graphshift.methods.irm import slope_in_scale
 
 from .literal import loss_of, mean
 
@@ -183,3 +186,22 @@ def test_galas_assistant_trains_for_the_epochs_that_are_set(make, train):
     fit = Assistant()
     GALA(GALA.Config(assistant_epochs=3), make.task()).prepare(train, fit)
     assert fit.asked == (ERM, {"epochs": 3, "keep": "best"})
+
+
+@pytest.mark.parametrize("scaling", [{}, {"means": (1.0, -2.0), "deviations": (2.0, 4.0)}], ids=["yes-no", "values"])
+def test_the_loss_over_endpoints_ignores_gaps_and_irm_has_its_slope(make, scaling):
+    task = replace(make.task(), num_classes=0, endpoints=("a", "b"), **scaling)
+    labels = torch.tensor([[1, 0], [torch.nan, 1], [torch.nan, torch.nan]])
+    logits, scales = torch.randn(3, 2, requires_grad=True), torch.ones(3, 1, requires_grad=True)
+    losses = task.loss(scales * logits, labels, reduction="none")
+    if scaling:
+        each = (logits - (labels - torch.tensor([1, -2])) / torch.tensor([2, 4])).square()
+    else:
+        each = -torch.where(labels == 1, logits, -logits).sigmoid().log()
+    assert_close(losses, torch.stack([each[0].mean(), each[1, 1], torch.tensor(0.0)]))
+    assert_close(task.loss(logits, labels), losses.mean())
+    losses.sum().backward()
+    assert (logits.grad != 0).equal(~labels.isnan()) and logits.grad.isfinite().all()
+    assert_close(slope_in_scale(logits, labels, task), scales.grad[:, 0])
+    with pytest.raises(ValueError, match="graphs x endpoints"):
+        task.loss(logits[:, :1], labels)

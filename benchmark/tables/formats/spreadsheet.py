@@ -65,6 +65,6 @@ def _lines(table: Table) -> Iterable[dict[str, Value]]:
         for heading, entry in zip(table.headings, line.entries, strict=True):
             for name, value in (entry.values | {"note": entry.note}).items():
                 # Rounded, so that the last digits of a t quantile can't differ between machines.
-                rounded = round(value, 4) + 0.0 if isinstance(value, float) else value
+                rounded = round(value, entry.scale.decimals + 2) + 0.0 if isinstance(value, float) else value
                 values[f"{_title(heading)} {name}".strip()] = rounded
         yield values

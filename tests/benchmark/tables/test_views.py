@@ -9,10 +9,10 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from graphshift.benchmark import cli, results, table
+from graphshift.benchmark.metrics import METRICS, NoScore
 from graphshift.benchmark.storage.paths import predictions_path
 from graphshift.benchmark.storage.predictions import Scored, write_predictions
 from graphshift.benchmark.tables.board import boards
-from graphshift.benchmark.tables.metrics import METRICS, NoScore
 from graphshift.benchmark.tables.output import all_tables
 from graphshift.benchmark.tables.view import read_boards
 from graphshift.datasets import GraphshiftError

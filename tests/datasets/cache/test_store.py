@@ -129,3 +129,14 @@ def test_the_fingerprint_follows_content_and_not_storage():
         store.fingerprint(val, train, test),
     ]
     assert len({same, *others}) == 1 + len(others)
+
+
+def test_a_dataset_with_endpoints_opens_and_alone_needs_format_3(tmp_path):
+    dataset = store.read(FORMAT_1.with_name("format-3"))
+    assert (dataset.endpoints, dataset.metric, dataset.class_names) == (("pIC50", "solubility"), "rmse", ())
+    np.testing.assert_array_equal(dataset.train.batch([1, 0]).labels, [[-1.25, 300], [6.5, np.nan]])
+    other_nan = Split(dataset.train.packed, np.array([[6.5, -np.nan], [-1.25, 300]]))
+    assert store.fingerprint(other_nan, dataset.val, dataset.test) == dataset.fingerprint
+    for number, each in ((3, dataset), (1, store.read(FORMAT_1))):
+        store.write(each, tmp_path / "copy")
+        assert f'"format": {number},' in (tmp_path / "copy" / "dataset.json").read_text()

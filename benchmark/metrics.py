@@ -1,11 +1,12 @@
-"""The metrics that a table can compute from kept predictions, as percentages."""
+"""The metrics, on a split's predictions. Those of classes are percentages."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..storage.predictions import Scored
+from .storage.predictions import Scored
 
 BINS = 15
 FEWEST_GRAPHS = 20
@@ -19,9 +20,26 @@ class NoScore(Exception):
 class Metric:
     title: str
     compute: Callable[[Scored], float]
-    """From 0 to 1."""
+    """On one endpoint without gaps. For classes, from 0 to 1."""
     definition: str = ""
-    lower_is_better: bool = False
+    regression: bool = False
+
+    def __call__(self, split: Scored) -> float:
+        """With endpoints, the mean over those that have a score, each without its gaps, as in OGB's Evaluator."""
+        factor = 1 if self.regression else 100
+        if split.labels.ndim == 1:
+            return factor * float(self.compute(split))
+        scores = []
+        for predicted, labels in zip(split.logits.T.astype(np.float64), split.labels.T, strict=True):
+            known = ~np.isnan(labels)
+            predicted, labels, envs = predicted[known], labels[known], None if split.envs is None else split.envs[known]
+            if not self.regression:
+                predicted, labels = np.stack([np.zeros_like(predicted), predicted], axis=1), labels.astype(np.int64)
+            with suppress(NoScore):
+                scores += [self.compute(Scored(predicted, labels, envs))] if known.any() else []
+        if not scores:
+            raise NoScore(f"no endpoint has a {self.title} on this split, since its values are all equal or missing")
+        return factor * float(np.mean(scores))
 
 
 def _correct(split: Scored) -> np.ndarray:
@@ -85,6 +103,23 @@ def _pr_auc(split: Scored) -> float:
     return _one_against_rest(split, average_precision_score)
 
 
+def _rmse(split: Scored) -> float:
+    return np.sqrt(np.square(split.logits - split.labels).mean())
+
+
+def _mae(split: Scored) -> float:
+    return abs(split.logits - split.labels).mean()
+
+
+def _spearman(split: Scored) -> float:
+    from scipy.stats import spearmanr
+
+    if not np.ptp(split.labels):
+        raise NoScore("the split has only one value")
+    # Equal predictions rank nothing. Leaving their endpoint out would flatter the model.
+    return spearmanr(split.logits, split.labels).statistic if np.ptp(split.logits) else 0.0
+
+
 METRICS = {
     "accuracy": Metric("accuracy", _accuracy),
     "roc_auc": Metric("ROC-AUC", _roc_auc, "With more than two classes, ROC-AUC is the mean over the classes."),
@@ -99,6 +134,9 @@ METRICS = {
         _worst_group,
         f"The groups are each class, and each class in each environment where it has at least {FEWEST_GRAPHS} graphs.",
     ),
-    "ece": Metric("ECE", _ece, f"ECE is the expected calibration error, over {BINS} bins. Lower is better.", True),
+    "ece": Metric("ECE", _ece, f"ECE is the expected calibration error, over {BINS} bins. Lower is better."),
+    "rmse": Metric("RMSE", _rmse, "RMSE is the root mean squared error.", regression=True),
+    "mae": Metric("MAE", _mae, "MAE is the mean absolute error.", regression=True),
+    "spearman": Metric("Spearman", _spearman, "Spearman is the rank correlation, from -1 to 1.", regression=True),
 }
 """By the names that records use. Users type them with hyphens."""
