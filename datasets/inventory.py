@@ -9,6 +9,7 @@ from .cache.locations import Locations
 from .cache.manifest import DamagedDataset, verify
 from .catalog import Family
 from .core.dataset import Dataset
+from .core.endpoints import endpoint_facts
 from .errors import GraphshiftError
 from .registry import registered
 
@@ -56,7 +57,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "sizes": {part: len(split) for part, split in splits.items()},
         "splits": {
             part: {
-                "class_counts": split.labels.bincount(minlength=dataset.num_classes).tolist(),
+                **_labels(dataset, split.labels),
                 "environments": None if split.envs is None else len(split.envs.unique()),
                 "nodes": _spread(split.packed.node_ptr),
                 "arcs": _spread(split.packed.edge_ptr),
@@ -64,6 +65,13 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             for part, split in splits.items()
         },
     }
+
+
+def _labels(dataset: Dataset, labels: Any) -> dict[str, Any]:
+    if not dataset.endpoints:
+        return {"class_counts": labels.bincount(minlength=dataset.num_classes).tolist()}
+    columns = zip(dataset.endpoints, labels.numpy().T, strict=True)
+    return {"class_counts": [], "endpoints": {name: endpoint_facts(each, dataset.metric) for name, each in columns}}
 
 
 def _spread(ptr: Any) -> dict[str, float]:

@@ -120,12 +120,16 @@ def _info(args: Namespace) -> int:
 
 
 def _print_facts(facts: dict[str, Any]) -> None:
+    from ...datasets.core.endpoints import describe_endpoint
+
     print(f"{facts['name']}: {facts['provenance']} ({facts['source']})")
-    metric = "ROC-AUC" if facts["metric"] == "roc_auc" else "accuracy"
+    metric = {"roc_auc": "ROC-AUC", "rmse": "RMSE"}.get(facts["metric"], facts["metric"])
     print(f"fingerprint {facts['fingerprint']}, digest {facts['digest']}, scored by {metric}")
     print(f"{facts['node_features']} node features, {facts['edge_features']} edge features\n")
-    splits = facts["splits"].values()
+    splits = list(facts["splits"].values())
     rows = [("graphs", *(f"{size:,}" for size in facts["sizes"].values()))]
+    for name in splits[0].get("endpoints", ()):
+        rows.append((name, *(describe_endpoint(split["endpoints"][name]) for split in splits)))
     for number, name in enumerate(facts["classes"]):
         counts = [(split["class_counts"][number], sum(split["class_counts"])) for split in splits]
         rows.append((f"class {name}", *(f"{count:,} ({count / total:.1%})" for count, total in counts)))

@@ -1,10 +1,11 @@
-"""Turn a table of molecules, or a file from dgl.save_graphs, into a dataset."""
+"""Turn a file of molecules or graphs into a dataset."""
 
 import shlex
 import warnings
 from argparse import ArgumentParser, Namespace
 
 from ...datasets.cache.locations import expanded
+from ...datasets.errors import GraphshiftError
 from ..text import printable_line
 from .options import add_locations
 
@@ -12,12 +13,24 @@ from .options import add_locations
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "file", type=expanded, metavar="FILE", help="a CSV or TSV table, gzipped or not, or a file from dgl.save_graphs"
+        "file",
+        nargs="?",
+        metavar="FILE",
+        help="a CSV, TSV, SD or .xlsx file of molecules, a file from dgl.save_graphs, or a folder in the TU format",
     )
     add("--name", required=True, help="what `run --datasets` will call it")
-    add("--label", metavar="COLUMN", help="the column to predict (default: one named 'label')")
+    add(
+        "--label",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="the column to predict, or several endpoints (default: one named 'label')",
+    )
+    add("--task", default="classification", help="classification (default), or regression to predict measurements")
     add("--shift", help="scaffold, size, column:NAME or random; optional if the file has a split column")
     add("--smiles", metavar="COLUMN", help="the column of molecules (default: found by its name or contents)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the one with molecules)")
     add("--threshold", type=float, metavar="VALUE", help="cut a measured label in two: below, and at or above")
     add(
         "--positive",
@@ -26,6 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CLASS",
         help="the positive class, against all others (may be repeated); with --threshold, 'above' (default) or 'below'",
     )
+    add("--ignore", action="append", default=[], metavar="CLASS", help="a label to leave out (may be repeated)")
+    add(
+        "--qualifier",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="the column with a measurement's sign, such as > (default: found), or 'none'; once for each label",
+    )
+    add("--rationale", metavar="FIELD", help="for graphs, the edge field that marks the true rationale with 1")
     add("--decimal", choices=("point", "comma"), help="the labels' decimal mark, where 1,250 could be read two ways")
     add("--split", metavar="COLUMN", help="the column of train, val and test (default: found), or 'none' to ignore it")
     add(
@@ -48,14 +70,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
-    from ...datasets.importing.importers import RowsLeftOutWarning, import_file
+    from ...datasets.importing.importers import ImportedDataWarning, import_file
 
-    names = ("name", "label", "shift", "smiles", "threshold", "positive", "decimal", "split", "fractions", "seed")
-    with warnings.catch_warnings(action="ignore", category=RowsLeftOutWarning):  # The summary lists them.
+    file = _file_after_labels(args.label) if args.file is None else args.file
+    names = ("name", "task", "shift", "smiles", "sheet", "threshold", "positive", "ignore", "qualifier", "decimal")
+    with warnings.catch_warnings(action="ignore", category=ImportedDataWarning):  # The summary has them.
         imported = import_file(
-            args.file,
-            **{name: getattr(args, name) for name in names},
-            id_fraction=args.id_fraction,
+            file,
+            label=[name for names in args.label for name in names],
+            **{
+                name: getattr(args, name) for name in (*names, "rationale", "split", "fractions", "id_fraction", "seed")
+            },
             replace=args.replace,
             cache=args.cache,
             progress=True,
@@ -64,3 +89,11 @@ def execute(args: Namespace) -> int:
     cache = f" --cache {shlex.quote(str(args.cache))}" if args.cache else ""
     print(f"Next: graphshift run --datasets {args.name} --out results/{args.name}{cache}")
     return 0
+
+
+def _file_after_labels(labels: list[list[str]]) -> str:
+    """In `--label active assay.csv`, the file has been read as one more label. This takes it back."""
+    for names in labels:
+        if len(names) > 1 and (len(labels) == 1 or expanded(names[-1]).exists()):
+            return names.pop()
+    raise GraphshiftError("Name the file to import, as in: graphshift data import FILE --name NAME.")

@@ -1,38 +1,82 @@
-"""Apply a saved model to new molecules or graphs."""
+"""Apply saved models to new molecules or graphs."""
 
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+from ..storage.atomic import write_atomically
 from ..text import printable_line
 from .options import add_locations
+
+_SHOWN = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, metavar="MODEL", help="a file that `run --save-models` wrote to OUT/models")
-    add("file", type=Path, metavar="FILE", help="a table of molecules, or a file from dgl.save_graphs")
+    add("model", type=Path, nargs="+", metavar="MODEL", help="files from `run --save-models`; several are averaged")
+    add("file", type=Path, metavar="FILE", help="molecules or graphs, in any format that `data import` reads")
+    add("--best", action="store_true", help="MODEL is a results folder: use its row with the best validation score")
+    add("--dataset", metavar="NAME", help="with --best, which of the folder's datasets")
     add("--out", type=Path, metavar="CSV", help="where the predictions go (default: standard output)")
+    add("--rank", metavar="NAME", help="sort by this class or endpoint, highest first")
+    add("--ascending", action="store_true", help="with --rank, lowest first")
+    add("--top", type=int, metavar="N", help="with --rank, keep only the first N rows")
     add("--smiles", metavar="COLUMN", help="the column of molecules (default: found by its name or contents)")
+    add("--sheet", metavar="NAME", help="a workbook's sheet (default: the one with molecules)")
     add("--method", metavar="METHOD", help="where a plug-in's code is: ./file.py or package.module:Class")
     add("--backbone", action="append", default=[], metavar="CLASS", help="where your own backbone is: ./net.py:Class")
     add_locations(parser)
 
 
 def execute(args: Namespace) -> int:
-    from ..inference.prediction import predict, to_csv
+    from ..inference.prediction import prepare, to_csv
 
+    names = ("out", "best", "dataset", "rank", "ascending", "top", "smiles", "sheet", "method", "backbone")
     with warnings.catch_warnings(record=True) as caught:
-        code = {"method": args.method, "backbone": args.backbone}
-        frame = predict(args.model, args.file, args.out, smiles=args.smiles, progress=True, **code)
-    if args.out is None:
-        sys.stdout.write(to_csv(frame))
-    unit, failed = frame.columns[0], frame[frame["problem"] != ""]
-    lines = [f"Warning: {warning.message}" for warning in caught]
-    lines.append(f"Scored {len(frame) - len(failed):,} of {len(frame):,} rows" + (f": {args.out}" if args.out else "."))
-    lines += [f"  {unit} {place}: {problem}" for place, problem in failed[[unit, "problem"]].head(10).to_numpy()]
-    if len(failed) > 10:
-        lines.append(f"  and {len(failed) - 10:,} more, each with its reason in the column 'problem'")
-    print("\n".join(map(printable_line, lines)), file=sys.stderr)
-    return int(len(failed) == len(frame))
+        job = prepare(args.model, args.file, **{name: getattr(args, name) for name in names}, progress=True)
+    _say([*filter(None, [job.best]), *dict.fromkeys(f"Warning: {warning.message}" for warning in caught)])
+    tally = _Tally()
+    texts = to_csv(job.ranking.apply(map(tally.add, job.pieces)))
+    if job.out is None:
+        sys.stdout.writelines(texts)
+    else:
+        write_atomically(job.out, (text.encode() for text in texts))
+    _say(tally.lines(args.out))
+    return int(tally.counts["problem"] == tally.rows)
+
+
+def _say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable_line(line), file=sys.stderr)
+
+
+class _Tally:
+    """How many rows have a problem or a warning, and the first of each."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.counts: Counter[str] = Counter()
+        self.first: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, frame: Any) -> Any:
+        self.rows += len(frame)
+        unit = frame.columns[0]
+        for column in ("problem", "warning"):
+            found = frame.loc[frame[column] != "", [unit, column]]
+            self.counts[column] += len(found)
+            shown = found.head(_SHOWN - len(self.first[column])).to_numpy()
+            self.first[column] += [f"  {unit} {place}: {text}" for place, text in shown]
+        return frame
+
+    def lines(self, out: Path | None) -> Iterator[str]:
+        yield f"Scored {self.rows - self.counts['problem']:,} of {self.rows:,} rows" + (f": {out}" if out else ".")
+        for column in ("problem", "warning"):
+            if column == "warning" and self.counts[column]:
+                yield f"{self.counts[column]:,} scored row(s) have a warning:"
+            yield from self.first[column]
+            if self.counts[column] > _SHOWN:
+                yield f"  and {self.counts[column] - _SHOWN:,} more, each with its reason in the column '{column}'"

@@ -32,7 +32,8 @@ from ..storage.records import Recipe, as_json
 from ..training import checkpoints
 from ..training.checkpoints import copied
 
-FORMAT = 2
+FORMAT = 3
+"""Format 3 adds endpoints to the task, and the elements."""
 _KEY = "graphshift"
 
 
@@ -57,8 +58,14 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str
     protocol: str
     seed: int
+    elements: tuple[str, ...] | None = None
+    """Those of the training set's molecules."""
     checksum: str = ""
     """Of the weights and the rest of this description. In format 1, of the weights alone."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.task.endpoints or self.class_names
 
 
 def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed: int, dataset: Dataset) -> None:
@@ -76,9 +83,18 @@ def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed:
         fingerprint=dataset.fingerprint,
         protocol=recipe.protocol,
         seed=seed,
+        elements=_elements(dataset),
     )
     description = msgspec.structs.replace(description, checksum=_checksum(weights, msgspec.json.encode(description)))
     write_atomically(path, safetensors.torch.save(weights, {_KEY: msgspec.json.encode(description).decode()}))
+
+
+def _elements(dataset: Dataset) -> tuple[str, ...] | None:
+    if dataset.featuriser is None:
+        return None
+    from ...datasets.core.molecules import elements  # Workers that train on other graphs needn't load RDKit.
+
+    return tuple(sorted(set(elements(dataset.train.packed.x, dataset.featuriser).tolist())))
 
 
 def restore(method: Method, weights: dict[str, Tensor]) -> None:
@@ -92,7 +108,29 @@ def restore(method: Method, weights: dict[str, Tensor]) -> None:
 
 def load_model(path: Path, method: str | None = None, backbones: Sequence[str] = ()) -> tuple[Method, Description]:
     """The model in evaluation mode, on the CPU. `method` and `backbones` say where the user's own code is."""
-    weights, description = _read(path)
+    return _build(path, *_read(path), method, backbones)
+
+
+def load_models(
+    paths: Sequence[Path], method: str | None, backbones: Sequence[str]
+) -> list[tuple[Method, Description]]:
+    """Of several models, only those that were trained with the user's own code are given it."""
+    if len(paths) == 1:
+        return [load_model(paths[0], method, backbones)]
+    plug_ins = {ref.name for ref in resolve(method)} if method else set()
+    specs = {resolve_backbone(spec).name: spec for spec in backbones}
+    models = []
+    for path in paths:
+        weights, description = _read(path)
+        networks = description.task.architecture
+        own = [spec for name, spec in specs.items() if name in (networks.generator.kind, networks.classifier.kind)]
+        models.append(_build(path, weights, description, method if description.method in plug_ins else None, own))
+    return models
+
+
+def _build(
+    path: Path, weights: dict[str, Tensor], description: Description, method: str | None, backbones: Sequence[str]
+) -> tuple[Method, Description]:
     ref = _find_method(path, description, method)
     networks = description.task.architecture
     parts = networks.generator, networks.classifier
@@ -124,7 +162,7 @@ def load_model(path: Path, method: str | None = None, backbones: Sequence[str] =
         raise GraphshiftError(f"{message}\n{describe_error(error)}") from None
     if changed:
         message = f"{changed}The weights fit, but predictions will differ if `forward` has changed."
-        warnings.warn(message, MethodChangedWarning, stacklevel=3)
+        warnings.warn(message, MethodChangedWarning, stacklevel=7)
     return model.eval(), description
 
 

@@ -1,76 +1,153 @@
-"""A saved model applied to new molecules or graphs."""
+"""Saved models applied to new molecules or graphs."""
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-import torch
-from rdkit import Chem
 
 from ...datasets import GraphshiftError
 from ...datasets.cache.locations import expanded
-from ...datasets.core.dgl_import import dgl
-from ...datasets.core.packed import Packed
-from ...datasets.core.split import to_graphs
-from ...datasets.importing.readers.dgl_graphs import is_graph_file, load_graph_file
-from ...datasets.importing.readers.smiles import parse
-from ...datasets.importing.unlabelled import UnlabelledGraphs, from_graphs, from_table
-from ...datasets.user_code.faults import describe_error
-from ...methods.base import Method
+from ...datasets.errors import unknown_name
+from ...datasets.importing.readers.graph_objects import as_list
+from ...datasets.importing.text import normalised
+from ...datasets.importing.unlabelled import read_unlabelled
 from ..escaping import csv_text
 from ..storage.atomic import write_atomically
-from .model_file import Description, load_model
+from .best import best_models
+from .ensemble import Ensemble
+from .rows import frames, mean_columns, spread_columns
 
-_NODES_AT_ONCE = 5_000
+Paths = str | Path | Iterable[str | Path]
 
 
 def predict(
-    model: str | Path,
-    inputs: str | Path | Iterable[Any],
+    model: Paths,
+    inputs: str | Path | pd.DataFrame | Iterable[Any],
     out: str | Path | None = None,
     *,
+    best: bool = False,
+    dataset: str | None = None,
+    rank: str | None = None,
+    ascending: bool = False,
+    top: int | None = None,
     smiles: str | None = None,
+    sheet: str | None = None,
     method: str | None = None,
-    backbone: str | Path | Sequence[str | Path] = (),
+    backbone: Paths = (),
     progress: bool = False,
 ) -> pd.DataFrame:
-    """One row for each row of `inputs`: a table of molecules, a `dgl.save_graphs` file, or a list of DGLGraphs.
+    """One row for each row of `inputs`: any file that `import_file` reads, a DataFrame, or a list of SMILES or graphs.
 
-    A row that can't be scored says why under "problem". `out` gets the result as CSV. `smiles` names the column of
-    molecules, and `method` and `backbone` say where the code of a plug-in and of a backbone of your own is.
+    Several models are averaged. With `best`, `model` is a results folder, and the row with the best validation score
+    on `dataset` is used, as `attrs["best"]` then says. A row that can't be scored says why under "problem". `rank`
+    names the class or endpoint to sort by, and `top` keeps the first rows. `out` gets the result as CSV. `smiles` names
+    the column of molecules, and `method` and `backbone` say where the code of a plug-in and of your own backbone is.
     """
-    model = expanded(model)
-    if isinstance(inputs, dgl.DGLGraph):
-        inputs = dgl.unbatch(inputs)
-    inputs = expanded(inputs) if isinstance(inputs, str | Path) else list(inputs)
-    if out is not None:
-        out = expanded(out)
-        _check_target(out, [each for each in (model, inputs) if isinstance(each, Path)])
-    backbones = [backbone] if isinstance(backbone, str | Path) else backbone
-    network, description = load_model(model, method, [str(each) for each in backbones])
-    frame = _score(network, description, _read(inputs, description, smiles, progress))
-    if out is not None:
-        write_atomically(out, to_csv(frame).encode())
+    job = prepare(model, inputs, out, best, dataset, rank, ascending, top, smiles, sheet, method, backbone, progress)
+    frame = pd.concat(job.ranking.apply(job.pieces), ignore_index=True)
+    if job.best:
+        frame.attrs["best"] = job.best
+    if job.out is not None:
+        write_atomically(job.out, (text.encode() for text in to_csv([frame])))
     return frame
 
 
-def to_csv(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    for row in (frame.columns, *frame.itertuples(index=False, name=None)):
-        csv.writer(text).writerow(csv_text(cell) if isinstance(cell, str) else _number(cell) for cell in row)
-    return text.getvalue()
+class Ranking(NamedTuple):
+    column: str | None
+    ascending: bool
+    top: int | None
+
+    def apply(self, pieces: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Rows without a score go last, and equal rows keep their order. With `top`, few rows are kept in memory."""
+        if self.column is None:
+            yield from pieces
+            return
+        kept: list[pd.DataFrame] = []
+        for piece in pieces:
+            kept = [self._sorted([*kept, piece])] if self.top else [*kept, piece]
+        yield self._sorted(kept)
+
+    def _sorted(self, pieces: list[pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(pieces).sort_values(self.column, ascending=self.ascending, kind="stable").iloc[: self.top]
+
+
+class Job(NamedTuple):
+    """A checked request. Its rows are scored as `pieces` is read."""
+
+    pieces: Iterator[pd.DataFrame]
+    ranking: Ranking
+    out: Path | None
+    best: str | None
+
+
+def prepare(
+    model: Paths,
+    inputs: Any,
+    out: str | Path | None,
+    best: bool,
+    dataset: str | None,
+    rank: str | None,
+    ascending: bool,
+    top: int | None,
+    smiles: str | None,
+    sheet: str | None,
+    method: str | None,
+    backbone: Paths,
+    progress: bool,
+) -> Job:
+    models, reason = _models([expanded(each) for each in _listed(model)], best, dataset)
+    if isinstance(inputs, str | Path):
+        inputs = expanded(inputs)
+    elif not isinstance(inputs, pd.DataFrame):
+        inputs = as_list(inputs)
+    if out is not None:
+        out = expanded(out)
+        _check_target(out, [*models, *_files(inputs)])
+    ensemble = Ensemble.load(models, method, [str(each) for each in _listed(backbone)])
+    ranking = _ranking(ensemble, rank, ascending, top)
+    return Job(frames(ensemble, read_unlabelled(inputs, ensemble.needs, smiles, sheet, progress)), ranking, out, reason)
+
+
+def to_csv(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:
+    for number, piece in enumerate(pieces):
+        text = io.StringIO()
+        rows = [piece.columns] * (not number) + list(piece.itertuples(index=False, name=None))
+        csv.writer(text).writerows(
+            [csv_text(cell) if isinstance(cell, str) else _number(cell) for cell in row] for row in rows
+        )
+        yield text.getvalue()
 
 
 def _number(value: float) -> str:
     return "" if pd.isna(value) else f"{value:.7g}"
 
 
-def _check_target(out: Path, inputs: list[Path]) -> None:
+def _listed(paths: Paths) -> list[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else list(paths)
+
+
+def _models(paths: list[Path], best: bool, dataset: str | None) -> tuple[list[Path], str | None]:
+    if best:
+        if len(paths) != 1 or paths[0].is_file():
+            raise GraphshiftError("--best takes one results folder in place of the models: the --out of `run`.")
+        return best_models(paths[0], dataset)
+    if dataset is not None:
+        raise GraphshiftError("--dataset chooses among the models of a results folder, so it needs --best.")
+    if not paths:
+        raise GraphshiftError("No model was given. `run --save-models` writes them to OUT/models.")
+    if folder := next((path for path in paths if path.is_dir()), None):
+        raise GraphshiftError(f"{folder} is a folder. Name model files, or pass --best with a results folder.")
+    return list({path.resolve(): path for path in paths}.values()), None
+
+
+def _files(inputs: Any) -> list[Path]:
+    return [] if not isinstance(inputs, Path) else list(inputs.glob("**/*.txt")) if inputs.is_dir() else [inputs]
+
+
+def _check_target(out: Path, inputs: Sequence[Path]) -> None:
     # The result is renamed into place, which would put a file where a pipe or a device was.
     if out.exists() and not out.is_file():
         raise GraphshiftError(f"{out} isn't an ordinary file. Give --out the name of a CSV file.")
@@ -78,75 +155,17 @@ def _check_target(out: Path, inputs: list[Path]) -> None:
         raise GraphshiftError(f"{out} is one of the inputs. Give --out another file.")
 
 
-def _read(inputs: Path | list[Any], description: Description, smiles: str | None, progress: bool) -> UnlabelledGraphs:
-    if isinstance(inputs, Path) and not is_graph_file(inputs):
-        if description.featuriser is None:
-            raise GraphshiftError(
-                f"The model was trained on {description.dataset}, whose graphs weren't made from SMILES, and {inputs} "
-                "is not a file from dgl.save_graphs."
-            )
-        return from_table(inputs, smiles, description.featuriser, progress)
-    graphs, columns = load_graph_file(inputs) if isinstance(inputs, Path) else (inputs, {})
-    return from_graphs(graphs, columns, description.task.features, description.edge_weights)
-
-
-def _score(network: Method, description: Description, new: UnlabelledGraphs) -> pd.DataFrame:
-    chances = [f"p_{name}" for name in description.class_names]
-    results: dict[int, dict[str, Any]] = {place: {"problem": fault} for place, fault in new.faults.items()}
-    good = [place for place in new.rows if place not in new.faults]
-    outputs = _outputs(network, new.packed, description.task.features.symmetric) if new.packed else ()
-    for place, (probabilities, edges) in zip(good, outputs, strict=True):
-        if not np.isfinite(probabilities).all():
-            results[place] = {"problem": "the model's output is not finite"}
-            continue
-        result = results[place] = dict(zip(chances, probabilities.tolist(), strict=True))
-        result["prediction"] = description.class_names[probabilities.argmax()]
-        if edges is not None:
-            result["chosen_edges"] = json.dumps(edges, separators=(",", ":"))
-            if new.smiles is not None:
-                result["chosen_smiles"] = _fragment(new.rows[place][new.smiles], edges)
-    chosen = [name for name in ("chosen_edges", "chosen_smiles") if any(name in each for each in results.values())]
-    blank = {"prediction": "", **dict.fromkeys(chances, np.nan), **dict.fromkeys(chosen, ""), "problem": ""}
-    rows = [[place, *cells, *(blank | results[place]).values()] for place, cells in new.rows.items()]
-    return pd.DataFrame(rows, columns=[new.unit, *_renamed(new.header, {new.unit, *blank}), *blank])
-
-
-def _renamed(header: list[str], taken: set[str]) -> Iterator[str]:
-    """The input's headings, changed only where a name is in use."""
-    for position, name in enumerate(header, start=1):
-        name = name or f"column {position}"
-        while name in taken:
-            name = f"input_{name}"
-        taken.add(name)
-        yield name
-
-
-def _outputs(network: Method, packed: Packed, symmetric: bool) -> Iterator[tuple[np.ndarray, list[list[int]] | None]]:
-    """Each graph's class probabilities, and the edges that the method chose if it chooses any."""
-    starts = np.flatnonzero(np.diff(packed.node_ptr[:-1] // _NODES_AT_ONCE)) + 1
-    for positions in np.split(np.arange(len(packed)), starts):
-        part = packed.take(positions)
-        try:
-            with torch.no_grad():
-                prediction = network(to_graphs(part))
-        except (Exception, SystemExit) as error:
-            raise GraphshiftError(f"The model failed on this input.\n{describe_error(error)}") from None
-        chosen = prediction.edge_chosen
-        if chosen is None and prediction.edge_scores is not None:
-            chosen = prediction.edge_scores >= 0.5
-        ends = np.stack([part.src, part.dst], axis=1)
-        for graph, probabilities in enumerate(prediction.logits.double().softmax(1).numpy()):
-            if chosen is None:
-                yield probabilities, None
-                continue
-            arcs = slice(*part.edge_ptr[graph : graph + 2])
-            edges = ends[arcs][chosen[arcs].bool().numpy()]
-            yield probabilities, np.unique(np.sort(edges) if symmetric else edges, axis=0).tolist()
-
-
-def _fragment(smiles: str, edges: list[list[int]]) -> str:
-    if not edges:
-        return ""
-    molecule = parse(smiles)
-    bonds = [molecule.GetBondBetweenAtoms(*edge).GetIdx() for edge in edges]
-    return Chem.MolFragmentToSmiles(molecule, sorted({atom for edge in edges for atom in edge}), bonds)
+def _ranking(ensemble: Ensemble, rank: str | None, ascending: bool, top: int | None) -> Ranking:
+    if rank is None:
+        if ascending or top is not None:
+            raise GraphshiftError("--top and --ascending need --rank, with the class or endpoint to sort by.")
+        return Ranking(None, False, None)
+    if top is not None and top < 1:
+        raise GraphshiftError(f"--top must be 1 or more, not {top}.")
+    means = mean_columns(ensemble)
+    columns = {name: name for name in means + spread_columns(ensemble)}
+    columns |= zip(ensemble.description.outputs, means, strict=True)
+    alike = {column for name, column in columns.items() if normalised(name) == normalised(rank)}
+    if rank not in columns and len(alike) != 1:
+        raise unknown_name("class or endpoint for --rank", rank, ensemble.description.outputs)
+    return Ranking(columns.get(rank) or alike.pop(), ascending, top)

@@ -56,6 +56,18 @@ def drugood_graph(mol: Chem.Mol) -> MoleculeGraph:
 GRAPH_OF = {"ogb": ogb_graph, "drugood": drugood_graph}
 
 
+def elements(x: np.ndarray, featuriser: str) -> np.ndarray:
+    """Each node's element, as the features tell it. They give one name to all that they have no category for."""
+    if featuriser == "drugood":
+        return np.array([*_ELEMENTS, "a rare element"])[x[:, : len(_ELEMENTS) + 1].argmax(1)]
+    return _symbols()[x[:, 0]]
+
+
+@cache
+def _symbols() -> np.ndarray:
+    return np.array([*map(Chem.GetPeriodicTable().GetElementSymbol, range(1, 119)), "*"])
+
+
 def pack_graphs(graphs: Sequence[MoleculeGraph], featuriser: str) -> Packed:
     """Graphs that this featuriser made, in order."""
     # An empty graph gives each array its type and width, also when there are no others.

@@ -1,6 +1,1 @@
-"""A user's own data as a dataset: a table of molecules, a `dgl.save_graphs` file, or a list of DGLGraphs."""
-
-from .building import Imported
-from .importers import import_file, import_graphs
-
-__all__ = ["Imported", "import_file", "import_graphs"]
+"""A user's own data as a dataset: molecules or graphs, from a file or from Python objects."""

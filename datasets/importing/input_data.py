@@ -1,13 +1,12 @@
 """What a reader hands on: graphs, with the columns that stood beside them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from ..core.dataset import Features
 from ..core.packed import Packed
-from .readers.table import find_column
+from .readers.table import Unit, find_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,15 +14,16 @@ class InputData:
     """The rows that gave a graph. Every list, array and column has one entry for each."""
 
     title: str
-    unit: Literal["line", "graph"]
+    unit: Unit
     places: list[int]
-    """Each row's line in its file (from 1), or its position in its list (from 0)."""
+    """Where each row stands in the input."""
     packed: Packed
     features: Features
     identities: np.ndarray
     """Equal for rows that hold the same molecule or graph."""
     header: list[str]
     columns: list[list[str]]
+    """Of a table, only those that the import may use."""
     smiles: list[str] | None = None
     scaffolds: np.ndarray | None = None
     left_out: dict[int, str] = field(default_factory=dict)

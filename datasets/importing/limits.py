@@ -5,15 +5,24 @@ from pathlib import Path
 from ..errors import GraphshiftError
 
 TABLE_BYTES = 500 * 10**6
+SD_BYTES = 2000 * 10**6
+WORKBOOK_BYTES = 200 * 10**6
+TU_BYTES = 1000 * 10**6
 GRAPH_FILE_BYTES = 4000 * 10**6
 ROWS = 1_000_000
 COLUMNS = 20_000
+WORKBOOK_CELLS = 5_000_000
+LINE_LENGTH = 10_000_000
+RECORD_LENGTH = 1_000_000
 SMILES_LENGTH = 10_000
 ATOMS = 1_000
 NODES = 100_000
 ARCS = 2_000_000
 CATEGORIES = 10_000
 CLASSES = 1_000
+ENDPOINTS = 1_000
+MAGNITUDE = 1e15
+"""Of a feature or a measurement. Sums of the squares of larger ones overflow float32."""
 
 
 def first_bytes(path: Path, count: int) -> bytes:

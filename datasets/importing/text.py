@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from datetime import datetime, time
+from typing import Any
 
 MISSING = {
     *("", "-", "--", "?", ".", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n"),
@@ -16,6 +18,13 @@ _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 def word(text: str) -> str:
     """A cell without its letter case, extra spaces and full-width forms."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())
+
+
+def cell_text(value: Any) -> str:
+    """A value from a workbook or from Python, as a text file would hold it."""
+    if isinstance(value, datetime) and value == value and value.time() == time():
+        return value.date().isoformat()
+    return "" if value is None else str(value).strip()
 
 
 def normalised(name: str) -> str:

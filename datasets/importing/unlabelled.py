@@ -1,58 +1,105 @@
-"""Unlabelled input for a trained model: a table's molecules or a user's graphs, in the form that it was trained on."""
+"""Unlabelled input for a trained model, a few rows at a time, in the form that the model was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from rdkit import Chem
 
 from ..core.dataset import Features
 from ..core.molecules import pack_graphs
 from ..core.packed import Packed
 from ..errors import GraphshiftError
 from . import limits
-from .readers.dgl_graphs import Arrays, describe, graph_columns, pack_arrays, to_arrays
-from .readers.molecules import featurised
+from .formats import holds_graphs, read_graphs, read_table
+from .molecules.featurising import Molecule, Options, chunks, featurised
+from .readers.frames import read_frame
+from .readers.graph_objects import Arrays, describe, fields_of, is_graph, to_arrays
+from .readers.graphs import graph_columns, pack_arrays
 from .readers.smiles import BadRowError
-from .readers.table import read_table
+from .readers.table import InputRow, InputTable, Unit
+
+_ROWS_AT_ONCE = 1_000
+
+
+class Needs(NamedTuple):
+    """What a model reads."""
+
+    features: Features
+    weighted: bool
+    featuriser: str | None
 
 
 @dataclass(frozen=True, eq=False)
-class UnlabelledGraphs:
-    """Every input row, and the graphs of those that have no fault, in order."""
+class Chunk:
+    """Some input rows, and the graphs of those that have no fault, in order."""
 
-    unit: str
-    header: list[str]
-    rows: dict[int, list[str]]
-    """By line in the file (from 1), or position among the graphs (from 0)."""
-    faults: dict[int, str]
+    rows: list[InputRow]
     packed: Packed | None
-    smiles: int | None = None
-    """The position of the SMILES column."""
+    molecules: list[Molecule] | None = None
 
 
-def from_table(path: Path, smiles: str | None, featuriser: str, progress: bool) -> UnlabelledGraphs:
-    table = read_table(path, smiles)
-    faults: dict[int, str] = {}
-    graphs = [graph for _, _, graph in featurised(table, featuriser, faults, progress)]
-    rows = {row.line: row.cells for row in table.rows}
-    return UnlabelledGraphs("line", table.header, rows, faults, pack_graphs(graphs, featuriser), table.smiles)
+class Unlabelled(NamedTuple):
+    unit: Unit
+    header: list[str]
+    chunks: Iterator[Chunk]
 
 
-def from_graphs(graphs: Sequence[Any], columns: dict[str, Any], features: Features, weighted: bool) -> UnlabelledGraphs:
+def read_unlabelled(
+    inputs: Path | pd.DataFrame | list[Any], needs: Needs, smiles: str | None, sheet: str | None, progress: bool
+) -> Unlabelled:
+    if isinstance(inputs, Path) and holds_graphs(inputs):
+        return _from_graphs(*read_graphs(inputs, needs.features), needs)
+    if isinstance(inputs, list) and not _are_molecules(inputs):
+        return _from_graphs(inputs, {}, needs)
+    if needs.featuriser is None:
+        raise GraphshiftError(
+            "The model was trained on graphs that weren't made from SMILES, so it can't read molecules. Give it a file "
+            "from dgl.save_graphs, a TU folder or, from Python, a list of graphs."
+        )
+    table = read_table(inputs, smiles, sheet) if isinstance(inputs, Path) else read_frame(inputs, smiles)
+    return Unlabelled(table.unit, table.header, _molecule_chunks(table, needs.featuriser, progress))
+
+
+def _are_molecules(items: list[Any]) -> bool:
+    return sum(isinstance(each, str | Chem.Mol) for each in items) > sum(map(is_graph, items))
+
+
+def _molecule_chunks(table: InputTable, featuriser: str, progress: bool) -> Iterator[Chunk]:
+    for pairs in chunks(featurised(table, Options(featuriser), progress), _ROWS_AT_ONCE):
+        rows, molecules = [], []
+        for row, molecule in pairs:
+            if isinstance(molecule, str):
+                row = row._replace(fault=molecule)
+            else:
+                molecules.append(molecule)
+                if row.molblock is not None:
+                    row.cells[table.smiles] = molecule.smiles
+            rows.append(row)
+        yield Chunk(rows, pack_graphs([each.graph for each in molecules], featuriser), molecules)
+
+
+def _from_graphs(graphs: Sequence[Any], columns: dict[str, Any], needs: Needs) -> Unlabelled:
     limits.refuse_rows("The input", len(graphs), "graphs")
     if not graphs:
         raise GraphshiftError("The input has no graphs.")
-    arrays, faults = [], {}
-    for position, graph in enumerate(graphs):
-        try:
-            arrays.append(_conform(to_arrays(graph), features, weighted))
-        except BadRowError as error:
-            faults[position] = str(error)
     cells = graph_columns(columns, len(graphs))
-    rows = {position: [column[position] for column in cells.values()] for position in range(len(graphs))}
-    return UnlabelledGraphs("graph", list(cells), rows, faults, pack_arrays(arrays) if arrays else None)
+
+    def chunk(positions: list[int]) -> Chunk:
+        rows, arrays = [], []
+        for position in positions:
+            row = InputRow(position, [column[position] for column in cells.values()])
+            try:
+                arrays.append(_conform(to_arrays(fields_of(graphs[position])), needs.features, needs.weighted))
+            except BadRowError as error:
+                row = row._replace(fault=str(error))
+            rows.append(row)
+        return Chunk(rows, pack_arrays(arrays) if arrays else None)
+
+    return Unlabelled("graph", list(cells), map(chunk, chunks(range(len(graphs)), _ROWS_AT_ONCE)))
 
 
 def _conform(graph: Arrays, features: Features, weighted: bool) -> Arrays:
@@ -63,10 +110,10 @@ def _conform(graph: Arrays, features: Features, weighted: bool) -> Arrays:
         edge_feat = _fitting(graph.edge_feat, arcs, features.edge_dim, features.edge_categories, "edge")
     if weighted:
         if graph.edge_weight is None and arcs:
-            raise BadRowError("the model needs edata['weight']")
+            raise BadRowError("the model needs a weight for each edge")
         weight = graph.edge_weight if arcs else np.zeros(0, np.float32)
     if features.symmetric and not graph.is_symmetric():
-        raise BadRowError("the model was trained on edges that go both ways; add them with dgl.add_reverse_edges")
+        raise BadRowError("the model was trained on edges that go both ways; give each edge both directions")
     return Arrays(x, graph.src, graph.dst, edge_feat, weight)
 
 

@@ -1,1 +1,1 @@
-"""One reader for each kind of file that users bring."""
+"""One reader for each kind of input that users bring."""

@@ -1,6 +1,7 @@
 """Which split and environment each row of a source gets."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ class Assignment:
     """A position in ALL_SPLITS, or LEFT_OUT."""
     envs: np.ndarray | None
     how: str
+    has_ties: bool
+    """Whether the order of groups of equal size had a say."""
 
 
 def assign(
@@ -34,8 +37,12 @@ def assign(
     share: np.ndarray,
     id_share: float,
     seed: int,
+    ties: int | None = None,
 ) -> Assignment:
-    """Assign the rows whose label isn't LEFT_OUT. The source's `left_out` and `notes` gain what a user should know."""
+    """Assign the rows whose label isn't LEFT_OUT. The source's `left_out` and `notes` gain what a user should know.
+
+    `ties` is a seed for the order of groups of equal size, which is otherwise that of the file.
+    """
     kept = labels != LEFT_OUT
 
     def leave_out(rows: np.ndarray, reason: Callable[[int], str]) -> None:
@@ -48,6 +55,7 @@ def assign(
         raise GraphshiftError(f"There is no split column, so choose a shift: --shift {kinds}, column:NAME or random.")
     parts = np.zeros(len(labels), np.int64)
     envs: np.ndarray | None
+    keys: Mapping[str, float] = {}
     if column is not None:
         cells = source.column(column)
         parts = np.array([LEFT_OUT if part is None else part for part in read_split(column, cells)])
@@ -62,7 +70,7 @@ def assign(
             stray = np.array([each not in keys for each in values])
             leave_out(stray, lambda row: f"no number or date in the column '{shift.column}': '{values[row]}'")
         envs = np.zeros(len(kept), np.int64)
-        envs[kept] = ordering.rank([values[row] for row in np.flatnonzero(kept)], keys)
+        envs[kept] = ordering.rank([values[row] for row in np.flatnonzero(kept)], keys, ties)
         if column is None:
             order = "numbers or dates, so the lowest" if keys else "names, so the largest groups"
             source.notes.append(f"The column '{shift.column}' is read as {order} train.")
@@ -71,15 +79,23 @@ def assign(
 
     # The whole split is made here, or only the validation set that a given split lacks.
     how = f"{shift} split" if column is None else f"split from the column '{column}'"
-    if column is None or 1 not in parts[kept]:
+    if column is not None and shift is not None and split is None:
+        source.notes.append(
+            f"Warning: the column '{column}' made the split, and --shift {shift} did not. Pass --split none to split "
+            f"by the shift, or --split {shlex.quote(column)} to keep this split without a warning."
+        )
+    by_size = shift is not None and (shift.kind == "scaffold" or (shift.kind == "column" and not keys))
+    if makes := column is None or 1 not in parts[kept]:
         made = kept & (parts == 0)
         share = share if column is None else share[:2] / share[:2].sum()
-        parts[made] = _make(source, shift, envs, labels, made, share, seed)
+        parts[made] = _make(source, shift, envs, labels, made, share, seed, ties)
         if column is not None:
             source.notes.append(f"No row is marked val, so {share[1]:.0%} of train became val, by {shift or 'random'}.")
         # Only groups from a column can share a molecule. Its rows stay in the earliest split that has it.
         earliest = _earliest(source.identities, parts, made)
         leave_out(made & (parts != earliest), lambda row: f"also in {SPLITS[earliest[row]]}, in another group")
+    if makes and keys and shift and shift.column:
+        source.notes.append(_cut_offs(source.column(shift.column), envs, np.where(made & kept, parts, LEFT_OUT)))
     if id_share:
         train = kept & (parts == 0)
         parts[train] = _with_id_splits(source.identities[train], labels[train], id_share, seed)
@@ -87,7 +103,18 @@ def assign(
     if shared.any():
         places = source.name_places([source.places[row] for row in np.flatnonzero(shared)])
         source.notes.append(f"Your split repeats rows of an earlier split, which can flatter scores: {places}.")
-    return Assignment(np.where(kept, parts, LEFT_OUT), envs, how)
+    return Assignment(np.where(kept, parts, LEFT_OUT), envs, how, makes and by_size)
+
+
+def _cut_offs(cells: list[str], envs: np.ndarray | None, parts: np.ndarray) -> str:
+    """Each split's first and last value, as the file writes them."""
+    assert envs is not None
+    spans = []
+    for part, name in enumerate(SPLITS):
+        if len(rows := np.flatnonzero(parts == part)):
+            ends = dict.fromkeys(cells[rows[pick(envs[rows])]] for pick in (np.argmin, np.argmax))
+            spans.append(f"{name} {' to '.join(ends)}")
+    return f"Cut-offs: {'; '.join(spans)}."
 
 
 def _with_id_splits(identities: np.ndarray, labels: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -133,6 +160,7 @@ def _make(
     rows: np.ndarray,
     share: np.ndarray,
     seed: int,
+    ties: int | None,
 ) -> np.ndarray:
     if shift is None or envs is None:
         return shifts.at_random(source.identities[rows], labels[rows], share, seed)
@@ -143,5 +171,6 @@ def _make(
             "Choose another shift, or mark the rows yourself in a column named 'split'."
         )
     if shift.kind == "scaffold":
-        return shifts.largest_first(shifts.number(envs[rows].tolist()), share)
+        groups = shifts.number(envs[rows].tolist())
+        return shifts.largest_first(groups if ties is None else shifts.shuffled(groups, ties), share)
     return shifts.in_order(envs[rows], share)

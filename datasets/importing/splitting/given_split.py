@@ -30,6 +30,14 @@ def find_split_column(columns: Mapping[str, Sequence[str]]) -> str | None:
     return found[0] if found else None
 
 
+def training_marks(cells: Sequence[str]) -> list[int]:
+    """The positions of the cells in a row that say "train". Most rows of a wide table cost one search."""
+    text = word("\t".join(cells)) if not all(map(str.isascii, cells)) else "\t".join(cells).lower()
+    if "train" not in text and "trn" not in text:
+        return []
+    return [at for at, cell in enumerate(cells) if len(cell) > 2 and not cell[-1].isdigit() and part_of(cell) == 0]
+
+
 def _names_splits(cells: Sequence[str]) -> bool:
     # A spread of rows, since a file may be sorted by split and have many columns.
     sample = [cell for cell in cells[:: max(1, len(cells) // 1000)] if cell]

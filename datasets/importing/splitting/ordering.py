@@ -11,7 +11,7 @@ import numpy as np
 from ...errors import GraphshiftError
 from ..numbers import read_numbers
 from ..text import NO_VALUE
-from .shifts import number
+from .shifts import number, shuffled
 
 _DATE = re.compile(r"(\d{1,4}[-./ ]\w{1,3}([-./ ]\d{1,4})?)([ t]\d\d?:.*)?")
 _DATE_FORMS = ("%Y-%m-%d", "%Y-%m", *(f"{start}-%{year}" for start in ("%d-%m", "%m-%d", "%d-%b") for year in "Yy"))
@@ -39,11 +39,11 @@ def sort_keys(column: str, values: Sequence[str]) -> Mapping[str, float]:
     return first
 
 
-def rank(values: Sequence[str], keys: Mapping[str, float]) -> np.ndarray:
-    """Group numbers from 0."""
+def rank(values: Sequence[str], keys: Mapping[str, float], ties: int | None = None) -> np.ndarray:
+    """Group numbers from 0. Names with equally many rows go in the file's order, or as the seed `ties` draws them."""
     if keys:
         return np.unique([keys[value] for value in values], return_inverse=True)[1]
-    groups = number(values)
+    groups = number(values) if ties is None else shuffled(number(values), ties)
     return np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
 
 

@@ -51,6 +51,13 @@ def number(keys: Iterable[Hashable]) -> np.ndarray:
     return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64)
 
 
+def shuffled(groups: np.ndarray, seed: int) -> np.ndarray:
+    """The same groups, numbered from 0 in a seeded random order."""
+    distinct, same = np.unique(groups, return_inverse=True)
+    rng = Random(seed)
+    return np.argsort([rng.random() for _ in distinct])[same]
+
+
 def largest_first(groups: np.ndarray, share: np.ndarray) -> np.ndarray:
     """OGB's scaffold rule: from the largest group down, each goes to the first split that still has room for it."""
     sizes, filled = np.bincount(groups), [0] * len(share)

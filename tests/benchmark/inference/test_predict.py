@@ -16,7 +16,7 @@ from rdkit import Chem
 
 from graphshift.benchmark import predict, run
 from graphshift.benchmark.cli import main
-from graphshift.benchmark.inference import model_file, prediction
+from graphshift.benchmark.inference import ensemble, model_file
 from graphshift.benchmark.plugins.registry import resolve
 from graphshift.benchmark.storage.records import Data, Recipe, as_json
 from graphshift.benchmark.storage.states import status
@@ -138,7 +138,7 @@ def test_chosen_edges_are_the_methods_own(trained, tmp_path, monkeypatch, spec):
     test, path = trained[1].test, tmp_path / "model.safetensors"
     expected = untrained(path, trained[1], spec).predict(test)
     chosen = expected.edge_scores >= 0.5 if spec == "dlg" else expected.edge_chosen
-    monkeypatch.setattr(prediction, "_NODES_AT_ONCE", 50)
+    monkeypatch.setattr(ensemble, "_NODES_AT_ONCE", 50)
     frame = predict(path, write(tmp_path / "new.csv", "smiles", *test.smiles))
     assert chosen.any()
     for graph, row in enumerate(frame.itertuples()):
@@ -264,7 +264,7 @@ def test_files_that_are_not_models(trained, tmp_path):
         (b"smiles\nCCO\n", "not a saved model"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "damaged"),
         (whole.replace(rb"[\"no\",\"yes\"]", rb"[\"yes\",\"no\"]"), "damaged"),
-        (whole.replace(rb"\"format\":2", rb"\"format\":1"), "damaged"),
+        (whole.replace(rb"\"format\":3", rb"\"format\":1"), "damaged"),
         (whole.replace(b'"F32"', b'"I32"', 1), "damaged"),
         (safetensors.torch.save({"a": torch.ones(1)}), "didn't write it"),
         (safetensors.torch.save({"a": torch.ones(1)}, newer), f"format {model_file.FORMAT + 1}.*Upgrade"),

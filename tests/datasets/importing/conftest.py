@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from graphshift.datasets import import_file
-from graphshift.datasets.importing.importers import RowsLeftOutWarning
+from graphshift.datasets.importing.importers import ImportedDataWarning
 
 RINGS = ["c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCNC1", "C1CCOC1", "c1ccsc1", "C1CC1", "C1CCC1", "c1ccoc1", "C1CCNCC1"]
 
@@ -24,7 +24,7 @@ def bring(tmp_path):
         path = tmp_path / "table.csv"
         path.write_bytes(content)
         defaults = {"name": "mine", "label": "label", "shift": "scaffold", "replace": True, "cache": tmp_path / "cache"}
-        with warnings.catch_warnings(action="ignore", category=RowsLeftOutWarning):
+        with warnings.catch_warnings(action="ignore", category=ImportedDataWarning):
             return import_file(path, **defaults | options)
 
     return bring

@@ -5,7 +5,6 @@ import gzip
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rdkit import Chem
 
 from graphshift.datasets import GraphshiftError
 from graphshift.datasets.importing import limits
@@ -95,7 +94,6 @@ def test_bad_rows_are_reported_by_their_real_lines(bring, rows):
         (lambda rows: text(rows, "smiles_a,smiles_b,label", "{s},{s},{y}"), "--smiles"),
         (lambda rows: text(rows, "id,label", "{n},{y}"), "no column named 'smiles'"),
         (lambda rows: text(rows, "id,label", "{n},{y}", words="NY"), "which column holds the molecules"),
-        (lambda rows: Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")) + "> <SMILES>\nCCO\n\n$$$$", "SD file"),
         (lambda rows: text(rows, words=("decoy", "ligand")), "--positive"),
         (lambda rows: text(rows, words=(5.1, 7.2)), "--threshold"),
         (lambda rows: text(rows, form="{s},{n}00"), "--threshold"),

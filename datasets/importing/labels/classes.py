@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..errors import GraphshiftError, unknown_name
-from . import limits
-from .numbers import Decimal, read_numbers
-from .text import MISSING, NO_VALUE, word
+from ...errors import GraphshiftError, unknown_name
+from .. import limits
+from ..numbers import Decimal, read_numbers
+from ..text import MISSING, NO_VALUE, word
 
 _NO = {"0", "false", "f", "no", "n", "inactive", "not active", "negative", "neg", "-"}
 _YES = {"1", "true", "t", "yes", "y", "active", "positive", "pos", "+"}
@@ -47,7 +47,7 @@ def read_labels(
     else:
         words = _tidy(words, unit, decimal, span, faults)
         spelling = {each: cells[row] for row, each in reversed(words.items()) if each == word(cells[row])}
-        groups = _group(words, unit, [_as_class(word(each)) for each in positive])
+        groups = _group(words, unit, [as_class(word(each)) for each in positive])
         names = tuple("/".join(spelling.get(each, each) for each in group) for group in groups)
         number = {each: position for position, group in enumerate(groups) for each in group}
         classes = {row: number[each] for row, each in words.items()}
@@ -65,18 +65,18 @@ def _cut(
     side = " ".join(positive).casefold() or "above"
     if side not in ("above", "below"):
         raise GraphshiftError(f"With --threshold, --positive is 'above' or 'below', not '{side}'.")
-    parts = {row: _relation(each) for row, each in words.items()}
+    parts = {row: relation(each) for row, each in words.items()}
     numbers = read_numbers((text for _, text in parts.values()), decimal)
     if not numbers:
         raise GraphshiftError(f"--threshold needs numbers, but the labels are like '{next(iter(words.values()))}'.")
     classes = {}
-    for row, (relation, text) in parts.items():
+    for row, (sign, text) in parts.items():
         if text not in numbers:
             faults[row] = "no label" if text in NO_VALUE else f"label is not a number: '{words[row]}'"
             continue
-        sides = {_reaches(relation, value, threshold) for value in numbers[text]}
+        sides = {_reaches(sign, value, threshold) for value in numbers[text]}
         if len(sides) > 1:
-            raise _ambiguous(f"{unit} {row}", text, numbers[text])
+            raise ambiguous(f"{unit} {row}", text, numbers[text])
         if (above := sides.pop()) is None:
             faults[row] = f"label could lie on either side of the threshold: '{words[row]}'"
         else:
@@ -90,29 +90,30 @@ def _cut(
     return (names if side == "above" else names[::-1]), classes
 
 
-def _relation(text: str) -> tuple[str, str]:
+def relation(text: str) -> tuple[str, str]:
+    """The sign in front of a value, if any, and the rest."""
     match = _RELATION.fullmatch(text)
     assert match is not None
     return match[1], match[2]
 
 
-def _reaches(relation: str, value: float, threshold: float) -> bool | None:
+def _reaches(sign: str, value: float, threshold: float) -> bool | None:
     """Whether the true value is at or above the threshold. A censored one, such as ">10000", may not tell."""
-    if relation in (">", ">=", "≥"):
+    if sign in (">", ">=", "≥"):
         return True if value >= threshold else None
-    if relation in ("<", "<=", "≤"):
-        return False if value < threshold or (value == threshold and relation == "<") else None
+    if sign in ("<", "<=", "≤"):
+        return False if value < threshold or (value == threshold and sign == "<") else None
     return value >= threshold
 
 
-def _ambiguous(place: str, text: str, values: Sequence[float]) -> GraphshiftError:
+def ambiguous(place: str, text: str, values: Sequence[float]) -> GraphshiftError:
     return GraphshiftError(
         f"The label '{text}' ({place}) could mean {values[0]:g} or {values[1]:g}. "
         "Pass --decimal comma or --decimal point."
     )
 
 
-def _as_class(text: str) -> str:
+def as_class(text: str) -> str:
     values = read_numbers([text]).get(text, ())
     return str(int(values[0])) if values and values[0].is_integer() else text
 
@@ -126,7 +127,7 @@ def _tidy(
     # "none" is a class beside "mild" and "severe", but a missing value beside 0 and 1.
     if set(words.values()) - known == {"none"} and len(known) > 1:
         faults.update({row: "no label" for row, each in words.items() if each == "none"})
-    elif 2 * sum(_relation(each)[1] in numbers for each in words.values()) > len(words):
+    elif 2 * sum(relation(each)[1] in numbers for each in words.values()) > len(words):
         faults.update({row: f"label is not a number: '{each}'" for row, each in words.items() if each not in known})
     whole = {text: int(values[0]) for text, values in numbers.items() if values[0].is_integer()}
     distinct = set(whole.values())
@@ -135,7 +136,8 @@ def _tidy(
         row = next(row for row, each in words.items() if each in numbers and whole.get(each) not in (0, 1))
         raise GraphshiftError(
             f"The labels look like measurements, from {min(values):g} to {max(values):g} ({unit} {row} has "
-            f"'{words[row]}'). Pass --threshold VALUE to cut them into two classes."
+            f"'{words[row]}'). Pass --task regression to predict them, or --threshold VALUE to cut them into two "
+            "classes."
         )
     return {row: str(whole.get(each, each)) for row, each in words.items() if row not in faults}
 
@@ -173,7 +175,8 @@ def _refuse_rare(words: dict[int, str], counts: Counter[str], unit: str) -> None
         row = next(row for row, each in words.items() if each == rare)
         raise GraphshiftError(
             f"The labels form {len(counts)} classes, and '{rare}' ({unit} {row}) has only {count} of the three rows "
-            "that a class needs. Mend or remove it, or name the positive class with --positive to merge the others."
+            "that a class needs. Mend it, leave it out with --ignore, or name the positive class with --positive to "
+            "merge the others."
         )
 
 

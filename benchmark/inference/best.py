@@ -1,0 +1,57 @@
+"""Choosing models from a results folder, by their validation score."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from ...datasets.errors import GraphshiftError, unknown_name
+from ..storage.paths import model_path
+from ..storage.records import Record, Row, sign
+from ..storage.states import status
+
+_METRICS = {"roc_auc": "ROC-AUC", "rmse": "RMSE"}
+
+
+class Best(NamedTuple):
+    models: list[Path]
+    """One for each seed."""
+    reason: str
+
+
+def best_models(out: Path, dataset: str | None) -> Best:
+    """The saved models of the row with the best mean validation score. Test scores have no say."""
+    done = [slot.record for slot in status(out) if slot.state == "done" and slot.record]
+    saved = [record for record in done if (out / model_path(record.recipe, record.seed)).is_file()]
+    if not saved:
+        raise GraphshiftError(f"{out} has no saved model of a finished run. Repeat the run with --save-models.")
+    names = sorted({record.recipe.data.name for record in saved})
+    found = [name for name in names if dataset is None or name.lower() == dataset.lower()]
+    if dataset is not None and not found:
+        raise unknown_name("dataset with saved models", dataset, names)
+    if len(found) > 1:
+        raise GraphshiftError(f"{out} has models for several datasets: {', '.join(found)}. Name one with --dataset.")
+    rows: dict[Row, list[Record]] = defaultdict(list)
+    for record in saved:
+        if record.recipe.data.name == found[0]:
+            rows[record.row].append(record)
+    data = {records[0].recipe.data for records in rows.values()}
+    if len({each.fingerprint for each in data}) > 1:
+        raise GraphshiftError(f"The models in {out} were trained on different versions of {found[0]}. Name the files.")
+    metric = data.pop().metric
+    scores = {row: fmean(map(_validation_score, records)) for row, records in rows.items()}
+    best = max(scores, key=lambda row: sign(metric) * scores[row])
+    reason = (
+        f"Using {best.label} on {found[0]}, with {len(rows[best])} seed(s). Its validation "
+        f"{_METRICS.get(metric, metric)}, {scores[best]:.4g}, is the best of {len(rows)} row(s) with saved models."
+    )
+    if others := {record.row for record in done if record.recipe.data.name == found[0]} - rows.keys():
+        reason += f" These have no saved model: {', '.join(sorted(row.label for row in others))}."
+    return Best([out / model_path(record.recipe, record.seed) for record in rows[best]], reason)
+
+
+def _validation_score(record: Record) -> float:
+    # `val` alone is the score that selected the weights, which may be that of id_val.
+    score = record.scores.get("val", record.val)
+    assert score is not None
+    return score

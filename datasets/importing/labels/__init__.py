@@ -1,0 +1,1 @@
+"""From columns of text to classes or measurements."""

@@ -1,0 +1,92 @@
+"""SD files and molfiles. A record becomes a row: its structure's SMILES, its title, and its data fields."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from rdkit import Chem, rdBase
+
+from ...errors import GraphshiftError
+from .. import limits
+from ..text import normalised
+from .table import InputRow, InputTable, find_column
+from .text_files import check_size, lines
+
+_END = re.compile(r"^M  END.*\n?", re.MULTILINE)
+_FIELD = re.compile(r"^>[^<\n]*<(.+)>", re.MULTILINE)
+_COUNTS = re.compile(r"[ \d]{6}.*V[23]000\s*")
+_NO_ATOMS = "\n\n\n  0  0  0  0  0  0  0  0  0  0999 V2000\nM  END\n"
+
+
+def is_sd_file(path: Path) -> bool:
+    check_size(path, limits.SD_BYTES)
+    return any(_COUNTS.fullmatch(line) or line.startswith("M  END") for line in islice(lines(path), 1000))
+
+
+def read_sd_file(path: Path, smiles: str | None) -> InputTable:
+    """`smiles` names a field to read in place of the structures."""
+    names: dict[str, None] = {}
+    count = 0
+    for count, (_, data) in enumerate(_records(path), start=1):
+        names |= dict.fromkeys(_FIELD.findall(data or ""))
+        limits.refuse_rows(path, count, "records")
+        if len(names) > limits.COLUMNS:
+            raise GraphshiftError(f"{path} is over the limit of {limits.COLUMNS:,} different fields.")
+    taken = set(map(normalised, names))
+    header = [*(f"record {name}" if name in taken else name for name in ("smiles", "title")), *names]
+    position = 0 if smiles is None else find_column(header, smiles)
+
+    def rows() -> Iterator[InputRow]:
+        for place, (block, data) in enumerate(_records(path), start=1):
+            fields = _fields(data or "")
+            cells = ["", block.partition("\n")[0].strip(), *(fields.get(name, "") for name in names)]
+            fault = "bad structure: it has no line 'M  END'" if data is None else None
+            if data and _END.search(data):
+                fault = "two records run together: the line '$$$$' between them is missing"
+            yield InputRow(place, cells, fault, None if position else block)
+
+    return InputTable(path.name, "record", header, position, count, rows)
+
+
+def _records(path: Path) -> Iterator[tuple[str, str | None]]:
+    """Each record's structure, and the text of its fields if the structure is complete."""
+    held: list[str] = []
+    size = 0
+    for number, line in enumerate(lines(path), start=1):
+        if line.startswith("$$$$"):
+            yield _divided(held)
+            held, size = [], 0
+            continue
+        held.append(line.rstrip("\r\n"))
+        if (size := size + len(line)) > limits.RECORD_LENGTH:
+            raise GraphshiftError(
+                f"{path}: the record at line {number} is over the limit of {limits.RECORD_LENGTH:,} characters."
+            )
+    if any(map(str.strip, held)):
+        block, data = _divided(held)
+        # A molfile has no closing line. After fields, its absence means that the last value may be cut short.
+        if data and data.strip() and held[-1].strip():
+            raise GraphshiftError(f"{path} is cut short: its last record doesn't end with a line '$$$$'.")
+        yield block, data
+
+
+def _divided(held: list[str]) -> tuple[str, str | None]:
+    # Three lines stand above the counts. Joining or trimming files adds or drops blank ones.
+    counts = next((at for at, line in enumerate(held[:10]) if _COUNTS.fullmatch(line)), 3)
+    text = "\n".join([""] * (3 - counts) + held[max(0, counts - 3) :]) + "\n"
+    end = _END.search(text)
+    return (text[: end.end()], text[end.end() :]) if end else (text, None)
+
+
+def _fields(data: str) -> dict[str, str]:
+    """Read apart from the structure, so that a record with a bad one still shows its name."""
+    supplier = Chem.SDMolSupplier()
+    with rdBase.BlockLogs():
+        supplier.SetData(f"{_NO_ATOMS}{data}\n$$$$\n")
+        holder = next(supplier, None)
+    return (
+        {}
+        if holder is None
+        else {name: holder.GetProp(name).strip() for name in _FIELD.findall(data) if holder.HasProp(name)}
+    )

@@ -1,0 +1,103 @@
+"""A folder in the format of the TU datasets (Morris et al., 2020): NAME_A.txt, NAME_graph_indicator.txt, and so on."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...core.dataset import Features
+from ...errors import GraphshiftError
+from .. import limits
+from .graph_objects import Fields
+
+_INDICATOR = "_graph_indicator.txt"
+
+
+def read_tu_folder(folder: Path, features: Features | None = None) -> tuple[list[Fields], dict[str, Any]]:
+    """The graphs and their columns. `features` are those of a model that they must fit."""
+    files = _files(folder)
+    limits.refuse_bytes(folder, sum(path.stat().st_size for path in files.values()), limits.TU_BYTES)
+    owner = _read(files["graph_indicator"], np.int64, columns=1)[:, 0] - 1
+    if not len(owner) or owner[0] != 0 or not np.isin(np.diff(owner), (0, 1)).all():
+        raise GraphshiftError(f"{files['graph_indicator']} must number the graphs 1, 2, 3 and so on, in order.")
+    count = int(owner[-1]) + 1
+    limits.refuse_rows(folder, count, "graphs")
+    ends = _read(files["A"], np.int64, columns=2) - 1
+    if len(bad := np.flatnonzero(((ends < 0) | (ends >= len(owner))).any(1))):
+        raise GraphshiftError(f"{files['A']}: edge {bad[0] + 1} has a node outside 1 to {len(owner):,}.")
+    if len(bad := np.flatnonzero(owner[ends[:, 0]] != owner[ends[:, 1]])):
+        raise GraphshiftError(f"{files['A']}: edge {bad[0] + 1} joins two graphs.")
+    of_nodes = _fields(files, "node", len(owner), features and features.node_dim)
+    of_edges = _fields(files, "edge", len(ends), features and features.edge_dim)
+    for name in sorted(files.keys() - {"edge_labels", "edge_attributes"}):
+        if name.startswith("edge_"):
+            of_edges[name] = _read(files[name], np.float64, len(ends))
+    starts, order = np.searchsorted(owner, np.arange(count + 1)), np.argsort(owner[ends[:, 0]], kind="stable")
+    graphs = []
+    for graph, arcs in enumerate(np.split(order, np.searchsorted(owner[ends[order, 0]], np.arange(1, count)))):
+        first, last = starts[graph : graph + 2].tolist()
+        src, dst = (ends[arcs] - first).T
+        nodes = {name: values[first:last] for name, values in of_nodes.items()}
+        edges = {name: values[arcs] for name, values in of_edges.items()}
+        graphs.append(Fields(last - first, src, dst, nodes, edges, shown=("node {}", "{}")))
+    return graphs, _columns(files, count)
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    """By what follows NAME_. They may be one folder further down, as after unpacking."""
+    found = sorted(folder.glob(f"[!.]*{_INDICATOR}")) or sorted(folder.glob(f"*/[!.]*{_INDICATOR}"))
+    if len(found) != 1:
+        has = f"holds {len(found)} TU datasets" if found else f"has no file NAME{_INDICATOR}, as a TU dataset has"
+        raise GraphshiftError(f"{folder} is a folder that {has}. Give a file, or the folder of one TU dataset.")
+    prefix = found[0].name.removesuffix(_INDICATOR) + "_"
+    texts = (path for path in found[0].parent.glob("*.txt") if path.name.startswith(prefix) and path.is_file())
+    files = {path.stem.removeprefix(prefix): path for path in texts}
+    for name in ("A", "graph_indicator"):
+        if name not in files:
+            raise GraphshiftError(f"{found[0].parent} lacks the file {prefix}{name}.txt.")
+    return files
+
+
+def _read(path: Path, dtype: type, rows: int | None = None, columns: int | None = None) -> np.ndarray:
+    try:
+        values = pd.read_csv(path, header=None, dtype=dtype, skipinitialspace=True, keep_default_na=False).to_numpy()
+    except pd.errors.EmptyDataError:
+        values = np.zeros((0, columns or 1), dtype)
+    except (ValueError, OverflowError) as error:
+        kind = "whole numbers" if dtype is np.int64 else "numbers"
+        raise GraphshiftError(f"{path} must hold {kind} between commas, with no header: {str(error).strip()}") from None
+    if rows not in (None, len(values)):
+        raise GraphshiftError(f"{path} has {len(values):,} filled lines, and the other files call for {rows:,}.")
+    if columns not in (None, values.shape[1]):
+        raise GraphshiftError(f"{path} must have {columns} number(s) on each line, not {values.shape[1]}.")
+    return values
+
+
+def _fields(files: dict[str, Path], kind: str, rows: int, width: int | None) -> dict[str, np.ndarray]:
+    """Labels alone are categories. Beside attributes they become one-hot columns, as many as `width` has room for."""
+    labels, values = (
+        _read(files[name], dtype, rows) if name in files else None
+        for name, dtype in ((f"{kind}_labels", np.int64), (f"{kind}_attributes", np.float64))
+    )
+    if labels is not None and labels.size and not 0 <= labels.min() <= labels.max() < limits.CATEGORIES:
+        raise GraphshiftError(f"{files[f'{kind}_labels']} must hold categories from 0 to {limits.CATEGORIES - 1:,}.")
+    if labels is not None and values is not None:
+        if labels.shape[1] == 1:
+            kinds = max(int(labels.max(initial=0)) + 1, (width or 0) - values.shape[1])
+            limits.refuse_bytes(files[f"{kind}_labels"], 4 * kinds * rows, limits.GRAPH_FILE_BYTES)
+            labels = labels == np.arange(kinds)
+        return {"feat": np.hstack([values, labels], dtype=np.float32)}
+    only = labels if values is None else values
+    return {} if only is None else {"feat": only}
+
+
+def _columns(files: dict[str, Path], count: int) -> dict[str, Any]:
+    """NAME_graph_labels.txt is the column "label", and NAME_graph_site.txt would be "site"."""
+    columns = {}
+    for name in sorted(files.keys() - {"graph_indicator"}):
+        if name.startswith("graph_"):
+            heading = {"graph_labels": "label", "graph_attributes": "attribute"}.get(name, name.removeprefix("graph_"))
+            values = _read(files[name], str, count).T
+            columns |= {heading + f"_{at + 1}" * (len(values) > 1): each for at, each in enumerate(values)}
+    return columns
