@@ -9,6 +9,7 @@ from .disc import DisC
 from .dlg import DLG
 from .dlg_plus import DLGPlus
 from .erm import ERM
+from .forest import Forest
 from .gala import GALA
 from .gil import GIL
 from .grea import GREA
@@ -42,6 +43,7 @@ __all__ = [
     "DLGPlus",
     "DisC",
     "Fit",
+    "Forest",
     "GroupDRO",
     "LogitCorrection",
     "Method",

@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from graphshift.methods.catalog import BUILT_IN, SUBGRAPH_METHODS
+from graphshift.methods.catalog import NETWORK_METHODS, SUBGRAPH_METHODS
 from graphshift.methods.nn.ops.dispatch import plain_only
 
 METHODS = [
-    *((name, {}) for name in BUILT_IN),
+    *((name, {}) for name in NETWORK_METHODS),
     ("ciga", {"variant": "v2"}),
     ("ciga", {"variant": "v2", "mode": "soft"}),
     ("gil", {"gradients": "all"}),

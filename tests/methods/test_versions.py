@@ -19,7 +19,7 @@ from graphshift.benchmark.protocols.schema import Schedule
 from graphshift.benchmark.training.trainer import train
 from graphshift.datasets.catalog import FAMILY_OF
 from graphshift.methods import DLG
-from graphshift.methods.catalog import BUILT_IN, built_in
+from graphshift.methods.catalog import NETWORK_METHODS, built_in
 from graphshift.methods.nn.ops.dispatch import plain_only
 
 STEPS = json.loads((Path(__file__).parent / "pinned_steps.json").read_text())
@@ -119,7 +119,7 @@ def compare(found, key):
 
 
 @both_paths
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", NETWORK_METHODS)
 def test_a_change_in_behaviour_needs_a_new_version(make, name, path):
     with path():
         found = measure(make, name, {}, [TASKS[each] for each in FEWER_TASKS.get(name, range(len(TASKS)))])
@@ -146,7 +146,7 @@ def test_a_change_in_forward_alone_is_noticed(make, monkeypatch):
         test_a_change_in_behaviour_needs_a_new_version(make, "dlg", nullcontext)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", NETWORK_METHODS)
 def test_every_option_of_a_shipped_protocol_is_pinned(name):
     """Each word and flag is pinned as it is, and each number at some value other than its default."""
 

@@ -8,14 +8,14 @@ from graphshift.benchmark import check
 from graphshift.benchmark.checks import resuming
 from graphshift.benchmark.cli import main
 from graphshift.methods import ERM
-from graphshift.methods.catalog import BUILT_IN
+from graphshift.methods.catalog import NETWORK_METHODS
 
 BROKEN = Path(__file__).with_name("broken.py")
 UNSOUND = Path(__file__).with_name("unsound.py")
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples").glob("*.py"))
 
 
-@pytest.mark.parametrize("method", [*BUILT_IN, *map(str, EXAMPLES)], ids=lambda each: Path(each).name)
+@pytest.mark.parametrize("method", [*NETWORK_METHODS, *map(str, EXAMPLES)], ids=lambda each: Path(each).name)
 def test_built_ins_and_examples_pass_without_a_remark(method):
     (result,) = check(method)
     assert {finding.status for finding in result.findings} == {"ok"}, str(result)

@@ -16,7 +16,7 @@ from graphshift.datasets import GraphshiftError, load
 from graphshift.datasets.builtin.motifs import toy
 from graphshift.methods import Task
 from graphshift.methods.architecture import Architecture, Backbone
-from graphshift.methods.catalog import BUILT_IN
+from graphshift.methods.catalog import NETWORK_METHODS
 from graphshift.methods.nn import untracked
 
 NET = """
@@ -44,9 +44,9 @@ def edit(path, old, new):
 
 
 def test_every_method_trains_on_it(grid, out):
-    assert not grid(list(BUILT_IN), settings=OWN, epochs=1).failures
+    assert not grid(list(NETWORK_METHODS), settings=OWN, epochs=1).failures
     records = {slot.row.label: slot.record for slot in status(out)}
-    assert records.keys() == {f"{name} backbone=Net epochs=1 width=8" for name in BUILT_IN}
+    assert records.keys() == {f"{name} backbone=Net epochs=1 width=8" for name in NETWORK_METHODS}
     inputs = toy(12).features.node_dim
     assert records["erm backbone=Net epochs=1 width=8"].parameters == (inputs + 1) * 8 + 2 * 8 + (8 + 1) * 3
 

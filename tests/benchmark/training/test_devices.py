@@ -14,7 +14,7 @@ from graphshift.benchmark.training.trainer import Checkpointing, Stopped, train
 from graphshift.datasets import GraphshiftError
 from graphshift.methods import ERM
 from graphshift.methods.architecture import Architecture, Backbone
-from graphshift.methods.catalog import BUILT_IN, SUBGRAPH_METHODS, built_in
+from graphshift.methods.catalog import NETWORK_METHODS, SUBGRAPH_METHODS, built_in
 
 from .fake_gpu import fake_gpu
 from .test_trainer import DATA, TASK, Counting
@@ -39,7 +39,7 @@ def trained(cls, device, settings=None, backbone=None, schedule=None, **options)
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *((name, {}) for name in BUILT_IN if name not in SUBGRAPH_METHODS),
+        *((name, {}) for name in NETWORK_METHODS if name not in SUBGRAPH_METHODS),
         *((name, {"mode": mode}) for name in SUBGRAPH_METHODS for mode in ("hard", "soft")),
         ("dlg", {"candidates": "all", "sample": "hard"}),
     ],

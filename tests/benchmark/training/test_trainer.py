@@ -15,7 +15,7 @@ from graphshift.datasets import GraphshiftError
 from graphshift.datasets.builtin.motifs import toy
 from graphshift.methods import ERM, Task
 from graphshift.methods.architecture import Architecture
-from graphshift.methods.catalog import BUILT_IN, built_in
+from graphshift.methods.catalog import NETWORK_METHODS, built_in
 
 DATA = toy(11)
 NETWORK = {"kind": "gin", "layers": 2, "width": 8, "dropout": 0.2}
@@ -107,7 +107,7 @@ def test_random_environments_are_two_halves_fixed_for_a_seed():
     assert len(seen) > 33
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "noisy"])
+@pytest.mark.parametrize("name", [*NETWORK_METHODS, "noisy"])
 def test_a_stopped_training_goes_on_to_the_same_weights(name, storage):
     cls = Noisy if name == "noisy" else built_in(name)
     whole = Counting()

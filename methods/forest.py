@@ -1,0 +1,147 @@
+"""A random forest (Breiman 2001) on Morgan fingerprints (Rogers and Hahn 2010): the baseline without a network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from rdkit import Chem, rdBase
+from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+from scipy import sparse
+from torch import Tensor, nn
+
+from ..datasets import Graphs, GraphshiftError, Split
+from .base import EVERY_TASK, Fit, Method, Prediction
+from .settings import choice, require
+from .task import Task
+
+_LEAST_PROBABILITY = 1e-6
+"""It keeps the logits finite where all trees agree."""
+
+
+class Forest(Method):
+    """scikit-learn grows the trees: one forest for classes, or one for each endpoint on the graphs that have it."""
+
+    supports = EVERY_TASK
+    takes_steps = False
+
+    @dataclass(frozen=True)
+    class Config:
+        trees: int = 300
+        radius: int = choice(1, 2, 3, default=2)
+        bits: int = 2048
+        min_leaf: int = choice(1, 2, 5, 10, default=1)
+
+        def __post_init__(self) -> None:
+            require(1 <= self.trees <= 10_000, "trees must be from 1 to 10,000")
+            require(0 <= self.radius <= 10, "radius must be from 0 to 10")
+            require(1 <= self.bits <= 65_536, "bits must be from 1 to 65,536")
+            require(self.min_leaf >= 1, "min_leaf must be 1 or more")
+
+    def __init__(self, config: Config, task: Task) -> None:
+        super().__init__(config, task)
+        self.forests = nn.ModuleList(Trees() for _ in task.endpoints or [None])
+
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        lack = None if task.has_smiles else "needs molecules, and this dataset has no SMILES"
+        return super().skip_reason(config, task) or lack
+
+    def prepare(self, train: Split, fit: Fit) -> None:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        config, task = self.config, self.task
+        counts = fingerprints(train.smiles, config.radius, config.bits)[train.indices.numpy()]
+        rules = {"n_estimators": config.trees, "min_samples_leaf": config.min_leaf, "max_features": "sqrt"}
+        rules |= {"random_state": int(torch.randint(2**31, ())), "n_jobs": torch.get_num_threads()}
+        forests: list[Any] = list(self.forests)
+        if not task.endpoints:
+            grown = RandomForestClassifier(**rules).fit(counts, train.labels.numpy())
+            forests[0].store(grown, grown.classes_, task.num_classes)
+            return
+        # On 0 and 1, the squared error chooses the splits that the Gini impurity does.
+        targets, weights = (each.numpy().T for each in task.targets(train.labels))
+        for name, forest, values, known in zip(task.endpoints, forests, targets, weights > 0, strict=True):
+            if not known.any():
+                raise GraphshiftError(f"The endpoint {name} has no value in the training set.")
+            forest.store(RandomForestRegressor(**rules).fit(counts[known], values[known]), [0], 1)
+
+    def forward(self, graphs: Graphs) -> Prediction:
+        counts = fingerprints(graphs.smiles, self.config.radius, self.config.bits).toarray()
+        means = torch.cat([forest(torch.from_numpy(counts).to(graphs.device)) for forest in self.forests], dim=1)
+        if self.task.kind == "classes":
+            return Prediction(means.clamp(min=_LEAST_PROBABILITY).log())
+        return Prediction(means.logit(_LEAST_PROBABILITY) if self.task.kind == "multilabel" else means)
+
+
+class Trees(nn.Module):
+    """A grown forest as buffers, which are saved like any weights. All trees' nodes are numbered in one sequence."""
+
+    roots: Tensor
+    children_of: Tensor
+    """Nodes x 2: where to go if the node's feature is at most its threshold, and if not. A leaf names itself."""
+    features: Tensor
+    thresholds: Tensor
+    values: Tensor
+    """Nodes x outputs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in ("roots", "children_of", "features", "thresholds", "values"):
+            self.register_buffer(name, torch.zeros(0))
+
+    def store(self, forest: Any, columns: Sequence[int], width: int) -> None:
+        """Take a scikit-learn forest, whose outputs are these columns among `width`."""
+        trees = [each.tree_ for each in forest.estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        left, right, features, thresholds, own_values = (
+            np.concatenate([getattr(tree, name) for tree in trees])
+            for name in ("children_left", "children_right", "feature", "threshold", "value")
+        )
+        nodes, values = np.arange(len(left)), np.zeros((len(left), width), np.float32)
+        children = [np.where(side < 0, nodes, side + roots.repeat(sizes)) for side in (left, right)]
+        values[:, columns] = own_values[:, 0]
+        arrays = {
+            "roots": roots,
+            "children_of": np.stack(children, axis=1).astype(np.int32),
+            "features": features.clip(min=0).astype(np.int32),
+            "thresholds": thresholds.astype(np.float32),
+            "values": values,
+        }
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.from_numpy(array).to(self.values.device))
+
+    def forward(self, counts: Tensor) -> Tensor:
+        """For each row of features, the mean of the leaves that it reaches."""
+        trees = len(self.roots)
+        nodes = self.roots.repeat(len(counts))
+        moving = torch.arange(len(nodes), device=nodes.device)
+        while len(moving):
+            here = nodes[moving]
+            above = counts[moving // trees, self.features[here]] > self.thresholds[here]
+            nodes[moving] = there = self.children_of[here, above.long()].long()
+            moving = moving[there != here]
+        return self.values[nodes].view(len(counts), trees, -1).double().mean(1)
+
+
+def fingerprints(smiles: Sequence[str] | None, radius: int, bits: int) -> sparse.csr_matrix:
+    """For each molecule, how often it has each of its atoms' neighbourhoods, hashed into `bits` columns."""
+    if smiles is None:
+        raise GraphshiftError("A forest reads molecules, and these graphs come without SMILES.")
+    generator = GetMorganGenerator(radius=radius, fpSize=bits)
+    with rdBase.BlockLogs():
+        rows = [generator.GetCountFingerprint(_molecule(text)).GetNonzeroElements() for text in smiles]
+    counts, columns = [n for row in rows for n in row.values()], [column for row in rows for column in row]
+    return sparse.csr_matrix((counts, columns, np.cumsum([0, *map(len, rows)])), (len(rows), bits), np.float32)
+
+
+def _molecule(smiles: str) -> Chem.Mol:
+    if (molecule := Chem.MolFromSmiles(smiles)) is not None:
+        return molecule
+    # Molhiv has a few metal complexes whose valences RDKit no longer allows.
+    if (molecule := Chem.MolFromSmiles(smiles, sanitize=False)) is None:
+        raise GraphshiftError(f"{smiles[:200]!r} is not a SMILES string.")
+    Chem.SanitizeMol(molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_PROPERTIES)
+    return molecule

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from rdkit import Chem
+from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from graphshift.benchmark import check, predict, run, status
+from graphshift.benchmark.training.scoring import score
+from graphshift.datasets import Dataset, GraphshiftError, Split
+from graphshift.datasets.cache import store
+from graphshift.datasets.core.molecules import FEATURES, ogb_graph, pack_graphs
+from graphshift.methods import Forest
+from graphshift.methods.forest import fingerprints
+
+SMILES = [start + "C" * length + end for length in range(1, 6) for start in ("c1ccccc1", "F", "N#") for end in "ONS"]
+MOLECULES = [Chem.MolFromSmiles(each) for each in SMILES]
+COUNTS = np.array([GetMorganGenerator(radius=2, fpSize=2048).GetCountFingerprintAsNumPy(each) for each in MOLECULES])
+CLASSES = np.array([int(each.endswith("O")) for each in SMILES])
+
+
+def molecules(labels):
+    return Split(pack_graphs([ogb_graph(each) for each in MOLECULES], "ogb"), labels, smiles=SMILES)
+
+
+def grown(task, labels):
+    """Its outputs for all molecules after growing on the first 30, and scikit-learn's arguments for the same trees."""
+    forest, split = Forest(Forest.Config(trees=7), task), molecules(labels)
+    torch.manual_seed(0)
+    forest.prepare(split.resample(np.arange(30)), None)
+    torch.manual_seed(0)
+    rules = {"n_estimators": 7, "max_features": "sqrt", "random_state": int(torch.randint(2**31, ()))}
+    return task.outputs(forest.predict(split).logits).numpy(), rules
+
+
+def test_probabilities_are_scikit_learns_also_where_training_lacks_a_class(make):
+    found, rules = grown(make.task(), 2 * CLASSES)
+    expected = RandomForestClassifier(**rules).fit(COUNTS[:30], CLASSES[:30]).predict_proba(COUNTS)
+    np.testing.assert_allclose(found, np.insert(expected, 1, 0, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("scaling", [{}, {"means": (1.0, 8.0), "deviations": (2.0, 4.0)}], ids=["yes-no", "values"])
+def test_each_endpoint_has_a_forest_on_the_molecules_that_have_it(make, scaling):
+    labels = np.stack([CLASSES, [len(each) if scaling else "F" in each for each in SMILES]], axis=1).astype(float)
+    labels[::4, 1] = np.nan
+    found, rules = grown(replace(make.task(), num_classes=0, endpoints=("a", "b"), **scaling), labels)
+    for column, values in zip(found.T, labels[:30].T, strict=True):
+        known = ~np.isnan(values)
+        expected = RandomForestRegressor(**rules).fit(COUNTS[:30][known], values[known]).predict(COUNTS)
+        np.testing.assert_allclose(column, expected, atol=1e-5)
+
+
+def test_a_fingerprint_ignores_spelling_and_survives_a_forbidden_valence():
+    one, other, complex_ = fingerprints(["OCc1ccccc1", "C1=CC=CC=C1C([H])O", "O[Al](O)(O)(O)(O)O"], 2, 64).toarray()
+    assert one.tolist() == other.tolist() and complex_.any()
+    for smiles, message in ((None, "without SMILES"), (["C(("], "not a SMILES")):
+        with pytest.raises(GraphshiftError, match=message):
+            fingerprints(smiles, 2, 64)
+
+
+def test_it_runs_on_molecules_alone_and_a_saved_forest_repeats_its_score(tmp_path):
+    parts = [molecules(CLASSES).subset(each) for each in np.split(np.arange(45), [27, 36])]
+    facts = FEATURES["ogb"], ("no", "yes"), "roc_auc", "imported", "", store.fingerprint(*parts), "ogb"
+    store.write(Dataset("mine", *parts, *facts), tmp_path / "imported" / "mine")
+    store.write(Dataset("bare", *(Split(s.packed, s.labels) for s in parts), *facts), tmp_path / "imported" / "bare")
+    flags = {"protocol": "quick", "cache": tmp_path, "workers": 0, "progress": False, "save_models": True}
+    assert not run("forest", ["mine", "bare"], settings={"forest.trees": 20}, out=tmp_path / "out", **flags).failures
+    bare, mine = status(tmp_path / "out")
+    assert (bare.state, bare.reason) == ("skipped", "Forest needs molecules, and this dataset has no SMILES.")
+    assert (mine.record.epochs, mine.record.batch_dependent) == (1, False) and mine.record.test > 90
+    (tmp_path / "new.csv").write_text("\n".join(["smiles", "C((", *parts[2].smiles]))
+    (model,) = (tmp_path / "out").rglob("models/**/*.safetensors")
+    chances = torch.tensor(predict(model, tmp_path / "new.csv")[["p_no", "p_yes"]].to_numpy()[1:])
+    assert score(chances.log(), parts[2].labels, "roc_auc") == pytest.approx(mine.record.test)
+    # A change in these needs a new version.
+    assert (Forest.version, chances[:3, 1].tolist()) == (1, pytest.approx([0.8, 0.15, 0.05], abs=1e-4))
+
+
+def test_check_says_why_it_cannot_test_a_forest():
+    with pytest.raises(GraphshiftError, match="forest needs molecules"):
+        check("forest")
