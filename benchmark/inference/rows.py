@@ -119,5 +119,5 @@ def _fragment(smiles: str, edges: list[Edge]) -> str:
         Chem.RemoveStereochemistry(molecule)
         bonds = [molecule.GetBondBetweenAtoms(*edge).GetIdx() for edge in edges]
         text = Chem.MolFragmentToSmiles(molecule, sorted({atom for edge in edges for atom in edge}), bonds)
-        fragment = Chem.MolFromSmiles(text)
-        return text if fragment is None else Chem.MolToSmiles(fragment)
+        fragment = Chem.MolFromSmiles(text, sanitize=False)
+        return text if Chem.SanitizeMol(fragment, catchErrors=True) else Chem.MolToSmiles(fragment)

@@ -1,0 +1,164 @@
+"""SD files, workbooks and odd text give the dataset that a plain table gives."""
+
+import gzip
+import io
+import tracemalloc
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from rdkit import Chem
+
+from graphshift.datasets import GraphshiftError
+from graphshift.datasets.core.molecules import ogb_graph
+from graphshift.datasets.importing import limits
+from graphshift.datasets.importing.formats import read_table
+from graphshift.datasets.importing.molecules import featurising
+from graphshift.datasets.importing.molecules.canonical import canonical, in_given_order
+
+CASES = Path(__file__).parent / "cases"
+
+
+@pytest.fixture
+def rows(rows):
+    """An SD file has no spelling, so it gives canonical SMILES."""
+    return [(Chem.CanonSmiles(smiles), label) for smiles, label in [*rows, ("C/C=C/[C@H](N)O", 1), ("C[C@@H](N)O", 0)]]
+
+
+def sd(rows, **options):
+    blocks = ((Chem.MolToMolBlock(Chem.AddHs(Chem.MolFromSmiles(s)), **options), y) for s, y in rows)
+    return "".join(f"{block}>  <label>  ({n})\n{y}\n\n$$$$\n" for n, (block, y) in enumerate(blocks))
+
+
+def workbook(**sheets):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def test_an_sd_file_however_it_was_saved(bring, rows):
+    clean, text = bring("smiles,label", rows).dataset.fingerprint, sd(rows)
+    variants = [
+        sd(rows, forceV3000=True).encode(),
+        gzip.compress(("\ufeff" + text.replace("\n", "\r\n")).encode()),
+        text.replace("$$$$\n", "$$$$\n\n").lstrip().encode(),
+    ]
+    assert {bring(content).dataset.fingerprint for content in variants} == {clean}
+
+
+def test_bad_records_are_named_and_keep_their_fields(bring, rows, tmp_path):
+    one = sd([("CC(C)(C)C", 1)])
+    bad = [one.replace(" C  ", " O  "), one.replace("V2000\n", "V2000\njunk\n"), one.replace("$$$$\n", "") + one]
+    result = bring("".join(bad) + sd(rows))
+    causes = {1: "valence", 2: "not molfile syntax", 3: "run together"}
+    assert result.left_out.keys() == causes.keys() and all(causes[at] in why for at, why in result.left_out.items())
+    assert [row.cells[2] for row in read_table(tmp_path / "table.csv", None, None).rows()][:2] == ["1", "1"]
+    with pytest.raises(GraphshiftError, match="cut short"):
+        bring(sd(rows).removesuffix("\n\n$$$$\n"))
+
+
+def test_a_workbook_with_a_title_dates_and_other_sheets(bring, rows):
+    table = [(s, (800, 1.125)[y], datetime(2024, 1, 1 + n // 2)) for n, (s, y) in enumerate(rows)]
+    sheet = [["Screen of May"], [], ["SMILES", "label", "day"], ["C1", 3], *table]
+    options = {"task": "regression", "shift": "column:day"}
+    result = bring(workbook(notes=[["by", "NO"]], data=sheet), **options)
+    assert (
+        result.dataset.fingerprint == bring("smiles,label,day", table, decimal="point", **options).dataset.fingerprint
+    )
+    assert list(result.left_out) == [4] and "test 2024-01-20 to 2024-01-21" in result.summary
+    two = workbook(first=sheet, second=sheet[:-2])
+    assert "40 of 41 rows" in bring(two, sheet="Second", **options).summary
+    for name, cause in ((None, "first, second. Name one with --sheet"), ("secnd", "Did you mean 'second'")):
+        with pytest.raises(GraphshiftError, match=cause):
+            bring(two, sheet=name, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit"),
+    [
+        ("sd", "SD_BYTES"),
+        ("sd", "ROWS"),
+        ("sd", "RECORD_LENGTH"),
+        ("xlsx", "WORKBOOK_BYTES"),
+        ("xlsx", "WORKBOOK_CELLS"),
+    ],
+)
+def test_limits(bring, rows, monkeypatch, kind, limit):
+    monkeypatch.setattr(limits, limit, 3)
+    with pytest.raises(GraphshiftError, match="over the limit"):
+        bring(sd(rows[:4]) if kind == "sd" else workbook(data=[("smiles", "label"), *rows[:4]]))
+
+
+def test_quotes_inside_a_cell_spoil_neither_the_file_nor_a_backslash(bring, tmp_path):
+    content = (CASES / "backslash-quote.tsv").read_bytes()
+    assert "30 of 30 rows" in bring(content, shift="random").summary
+    (tmp_path / "more.tsv").write_bytes(content + b'"a \\"b\\""\t"F/C=C\\F"\t1\n"new" batch\tCCO\t0\n')
+    cells = [row.cells[:2] for row in read_table(tmp_path / "more.tsv", None, None).rows()]
+    assert cells[-2:] == [['a "b"', "F/C=C\\F"], ["new batch", "CCO"]]
+
+
+@pytest.mark.parametrize("shift", ["scaffold", "column:smiles"])
+def test_a_file_that_is_sorted_by_class_imports(bring, shift):
+    result = bring((CASES / "sorted-by-label.csv").read_bytes(), shift=shift)
+    assert all(len(split.labels.unique()) == 2 for split in result.dataset.splits.values())
+    assert "Ties between groups of equal size were broken at random" in result.summary
+
+
+def test_a_column_that_overrides_the_shift_gives_a_warning(bring):
+    content = (CASES / "shift-overridden.csv").read_bytes()
+    assert "'Model' made the split, and --shift scaffold did not. Pass --split none" in bring(content).summary
+    assert "Warning" not in bring(content, split="Model").summary + bring(content, split="none").summary
+
+
+def test_unused_columns_are_not_kept(bring, rows):
+    def peak(count):
+        table = [(*rows[n % 42], *range(n, n + 300)) for n in range(count)]
+        content = "\n".join(["smiles,label" + ",x" * 300, *(",".join(map(str, row)) for row in table)]).encode()
+        tracemalloc.start()
+        try:
+            bring(content)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(featurising, "_ROWS_PER_TASK", 10)
+        patch.setattr("graphshift.datasets.importing.readers.delimited.HEAD_ROWS", 3)
+        # As strings, the unused cells would take 5 MB.
+        assert peak(300) < 3e6
+
+
+@pytest.mark.parametrize("featuriser", ["ogb", "drugood"])
+@pytest.mark.parametrize("smiles", ["C[C@H]1CC[C@@H](O)CC1", "C/C=C\\[C@@H](N)c1cc[nH]c1", "C[S@](=O)CC.[2H]O"])
+def test_every_spelling_gives_one_graph(smiles, featuriser):
+    molecule = Chem.MolFromSmiles(smiles)
+    wanted = canonical(molecule, featuriser).graph
+    for atom in molecule.GetAtoms():
+        atom.SetAtomMapNum(20 - atom.GetIdx())
+    for text in Chem.MolToRandomSmilesVect(molecule, 8, randomSeed=1, kekuleSmiles=True, allHsExplicit=True):
+        assert all(map(np.array_equal, canonical(Chem.MolFromSmiles(text), featuriser).graph, wanted))
+
+
+def test_an_import_keeps_the_order_of_atoms_and_takes_chirality_from_the_canonical_smiles():
+    def imported(smiles):
+        molecule = Chem.MolFromSmiles(smiles)
+        return in_given_order(canonical(molecule, "ogb"), molecule)
+
+    for smiles in ("OC(=O)c1ccc(/C=C/Cl)nc1.[Na+]", "C[C@H](O)c1ccccc1", "[He]"):
+        assert all(map(np.array_equal, imported(smiles), ogb_graph(Chem.MolFromSmiles(smiles))))
+    same, respelled, mirrored = (imported(each).x[1, 1] for each in ("C[C@H](O)N", "O[C@@H](C)N", "C[C@@H](O)N"))
+    assert same == respelled != mirrored
+
+
+def test_several_processes_give_what_one_gives(bring, rows, monkeypatch):
+    alone = bring("smiles,label", [("C1", 0), *rows])
+    monkeypatch.setattr(featurising, "_ROWS_PER_TASK", 4)
+    monkeypatch.setattr(featurising, "_ROWS_PER_WORKER", 20)
+    shared = bring("smiles,label", [("C1", 0), *rows])
+    assert (shared.dataset.fingerprint, shared.left_out) == (alone.dataset.fingerprint, alone.left_out)

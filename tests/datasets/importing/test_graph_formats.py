@@ -1,0 +1,135 @@
+"""The same graphs from DGL, PyTorch Geometric, NetworkX and a TU folder."""
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Batch, Data, HeteroData
+
+from graphshift.datasets import GraphshiftError, import_file, import_graphs
+from graphshift.datasets.core.dgl_import import dgl
+from graphshift.datasets.importing import limits
+from graphshift.datasets.importing.from_function import _to_dataset
+from graphshift.datasets.importing.readers.tu_folder import read_tu_folder
+
+LABELS = [n % 2 for n in range(20)]
+
+
+@pytest.fixture
+def paths():
+    """Paths whose first edge is the rationale."""
+    graphs = [nx.relabel_nodes(nx.path_graph(3 + n // 2), "n{}".format) for n in range(20)]
+    for n, graph in enumerate(graphs):
+        nx.set_node_attributes(graph, [n / 4, 1.0], "feat")
+        nx.set_edge_attributes(graph, n % 3, "feat")
+        graph.edges["n0", "n1"]["edge_gt"] = True
+        graph.graph["y"] = LABELS[n]
+    return graphs
+
+
+@pytest.fixture
+def data():
+    def path(n):
+        ends = torch.tensor([arc for at in range(2 + n // 2) for arc in ((at, at + 1), (at + 1, at))]).T
+        x, arcs = torch.tensor([[n / 4, 1.0]] * (3 + n // 2)), torch.arange(ends.shape[1])
+        return Data(x, ends, torch.full_like(arcs, n % 3), y=torch.tensor([LABELS[n]]), edge_gt=arcs < 2)
+
+    return [path(n) for n in range(20)]
+
+
+@pytest.fixture
+def tu(data, tmp_path):
+    batch, folder = Batch.from_data_list(data), tmp_path / "download/PATHS"
+    folder.mkdir(parents=True)
+    files = {"A": batch.edge_index.T + 1, "graph_indicator": batch.batch + 1, "graph_labels": 2 * batch.y - 1}
+    files |= {"node_attributes": batch.x, "edge_labels": batch.edge_attr, "edge_gt": batch.edge_gt}
+    for name, values in files.items():
+        np.savetxt(folder / f"PATHS_{name}.txt", values, "%g", ", ")
+    return folder
+
+
+@pytest.fixture
+def options(tmp_path):
+    return {"name": "mine", "shift": "size", "rationale": "edge_gt", "cache": tmp_path}
+
+
+def test_every_library_gives_one_dataset_with_its_rationale(paths, data, tu, options):
+    graphs = [dgl.graph(tuple(each.edge_index)) for each in data]
+    for graph, each in zip(graphs, data, strict=True):
+        graph.ndata["feat"], graph.edata["feat"], graph.edata["edge_gt"] = each.x, each.edge_attr, each.edge_gt
+    wanted = import_graphs(graphs, LABELS, **options).dataset
+    assert wanted.test.packed.rationale.tolist() == ([True] * 2 + [False] * 20) * 2
+    results = [import_graphs(each, **options) for each in (paths, data, Batch.from_data_list(data))]
+    results += [import_file(each, **options | {"name": "tu"}) for each in (tu, tu.parent)]
+    assert {result.dataset.fingerprint for result in results} == {wanted.fingerprint}
+    unasked = import_graphs(data, **options | {"name": "plain", "rationale": None})
+    assert unasked.dataset.test.packed.rationale is None and "Not used: 'edge_gt'" in unasked.summary
+
+
+def test_a_function_takes_the_same_graphs_and_measurements(paths, data):
+    for each in data:
+        each.rationale = each.edge_gt
+    dataset, _ = _to_dataset("mine", {"train": data[:16], "val": data[16:18], "test": data[18:]})
+    assert dataset.val.labels.tolist() == [0, 1] and dataset.test.packed.rationale.sum() == 4
+    pairs = [(graph, [n / 2, n if n % 2 else None]) for n, graph in enumerate(paths)]
+    value = {"train": pairs[:16], "val": pairs[16:18], "test": pairs[18:], "endpoints": ["a", "b"]}
+    dataset, _ = _to_dataset("mine", value | {"task": "regression"})
+    np.testing.assert_equal(dataset.test.labels.numpy(), [[9, np.nan], [9.5, 19]])
+    with pytest.raises(GraphshiftError, match="other than 0 and 1"):
+        _to_dataset("mine", value)
+
+
+def test_rows_of_labels_are_endpoints(data, options):
+    values = np.array([[n / 2, n if n % 2 else np.nan] for n in range(20)])
+    unnamed = import_graphs(data, torch.tensor(values), task="regression", **options).dataset
+    named = import_graphs(data, dict(zip("ab", values.T, strict=True)), task="regression", replace=True, **options)
+    assert (unnamed.endpoints, named.dataset.endpoints) == (("label_1", "label_2"), ("a", "b"))
+    np.testing.assert_equal(named.dataset.test.labels.numpy(), values[18:])
+    assert unnamed.fingerprint == named.dataset.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data, graph: data.update({"x": data.x * 1e30}), r"reaches 1.75e\+30"),
+        (lambda data, graph: data.update({"edge_attr": data.edge_attr[1:]}), "has 9 rows, not 10"),
+        (lambda data, graph: data.update({"edge_index": data.edge_index.T}), "2 x edges"),
+        (lambda data, graph: data.update({"edge_index": data.edge_index + 1}), "a node that it doesn't have"),
+        (lambda data, graph: data.update({"edge_gt": data.edge_gt * 2}), "0 or 1"),
+        (lambda data, graph: data.edge_subgraph(~data.edge_gt).update({"edge_gt": None}), "rationale 'edge_gt'"),
+        (lambda data, graph: HeteroData(), "HeteroData|to_homogeneous"),
+        (lambda data, graph: graph.add_node("bare") or graph, "none missing"),
+    ],
+)
+def test_a_bad_graph_is_named(paths, data, options, change, cause):
+    data[7] = change(data[7], paths[7])
+    with pytest.raises(GraphshiftError, match=f"graph 7 .*({cause})"):
+        import_graphs(data, LABELS, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("A", lambda text: "0, 1\n" + text, "edge 1 has a node outside"),
+        ("A", lambda text: "1, 9\n" + text, "joins two graphs"),
+        ("A", lambda text: "from, to\n" + text, "no header"),
+        ("graph_indicator", lambda text: "2\n" + text, "in order"),
+        ("graph_labels", lambda text: text + "1\n", "21 filled lines"),
+        ("node_attributes", lambda text: text.replace(", 1\n", "\n", 1), "between commas"),
+    ],
+)
+def test_a_bad_tu_file_is_named(tu, options, name, change, cause):
+    path = tu / f"PATHS_{name}.txt"
+    path.write_text(change(path.read_text()))
+    with pytest.raises(GraphshiftError, match=f"PATHS_{name}.txt.*{cause}"):
+        import_file(tu, **options)
+
+
+def test_tu_labels_beside_attributes_keep_the_models_width(tu, options, monkeypatch):
+    np.savetxt(tu / "PATHS_node_labels.txt", np.arange(150) % 3, "%d")
+    features = import_file(tu, **options).dataset.features
+    np.savetxt(tu / "PATHS_node_labels.txt", np.ones(150), "%d")
+    assert read_tu_folder(tu, features)[0][0].of_nodes["feat"][0].tolist() == [0, 1, 0, 1, 0]
+    monkeypatch.setattr(limits, "TU_BYTES", 100)
+    with pytest.raises(GraphshiftError, match="over the limit"):
+        import_file(tu, **options)

@@ -1,0 +1,111 @@
+"""Measurements, several endpoints, and what other columns say about them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphshift.benchmark.cli import main
+from graphshift.datasets import GraphshiftError
+
+QUALIFIED = (Path(__file__).parent / "cases/assay-qualifier.csv").read_bytes()
+
+
+def labels_of(result):
+    splits = result.dataset.splits.values()
+    return {
+        smiles: label for split in splits for smiles, label in zip(split.smiles, split.labels.tolist(), strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    ("heading", "options"),
+    [("IC50_Qualifier", {}), ("Relation", {}), ("Operator (IC50)", {}), ("x", {"qualifier": "X"})],
+)
+def test_signs_in_another_column_censor_the_values(bring, heading, options):
+    content = QUALIFIED.replace(b"IC50_Qualifier", heading.encode())
+    result = bring(content, label="IC50", threshold=10, positive="below", shift="random", **options)
+    assert sum(labels_of(result).values()) == 16
+    assert sum("either side" in reason for reason in result.left_out.values()) == 8
+
+
+@pytest.mark.parametrize("headings", [b"Ki_Qualifier,IC50", b"Relation,pIC50"])
+def test_signs_that_may_belong_to_another_value_give_a_warning(bring, headings):
+    content, label = QUALIFIED.replace(b"IC50_Qualifier,IC50", headings), headings.decode().split(",")[1]
+    result = bring(content, label=label, task="regression", shift="random")
+    assert len(labels_of(result)) == 40 and "wasn't used" in result.summary
+    assert "wasn't used" not in bring(content, label=label, task="regression", qualifier="none").summary
+
+
+def test_an_ignored_class_is_left_out(bring):
+    result = bring(QUALIFIED, label="outcome", positive="Active", ignore="inconclusive", shift="random")
+    assert np.bincount(list(labels_of(result).values())).tolist() == [16, 16]
+    assert "8 x ignored class" in result.summary and "Label: the column 'outcome'" in result.summary
+
+
+def test_regression_keeps_exact_values_in_their_units(bring, rows):
+    odd = [("CCO", ">9"), ("CCN", "<= 4"), ("CCS", "-999.0"), ("CCF", "inactive"), ("CCCl", "~-1.5")]
+    table = odd + [(smiles, 4 + n % 7 / 4) for n, (smiles, _) in enumerate(rows)]
+    result = bring("smiles,label", table, task="regression", ignore=-999)
+    assert (result.dataset.metric, result.dataset.endpoints, result.dataset.class_names) == ("rmse", ("label",), ())
+    assert labels_of(result) == {smiles: [value] for smiles, value in table[5:]} | {"CCCl": [-1.5]}
+    kinds = [reason.partition(":")[0] for reason in result.left_out.values()]
+    assert kinds == ["censored value", "censored value", "ignored class", "label is not a number"]
+
+
+def test_several_endpoints_keep_their_gaps(bring, rows, tmp_path):
+    table = [(s, y, ("", "toxic", "non-toxic", "unclear")[n % 4]) for n, (s, y) in enumerate(rows)] + [
+        ("CCO", "", "NA")
+    ]
+    result = bring("smiles,a,b", table, label=["A", "b"], ignore="unclear")
+    assert (result.dataset.metric, result.dataset.endpoints, result.left_out) == (
+        "roc_auc",
+        ("a", "b"),
+        {42: "no label"},
+    )
+    np.testing.assert_equal(result.dataset.test.labels.numpy(), [[0, np.nan], [1, 1], [0, 0], [1, np.nan]])
+    assert "16 (8 positive)" in result.summary and "Left out of 'b': 10 x ignored class" in result.summary
+    assert "line 5: ignored class: 'unclear' in 'b'" in (tmp_path / "cache/imported/mine/import.txt").read_text()
+
+
+def test_a_file_that_is_sorted_by_its_measurement_does_not_test_on_one_end(bring, rows):
+    result = bring("smiles,label", [(smiles, n) for n, (smiles, _) in enumerate(rows)], task="regression")
+    assert result.dataset.test.labels.min() > result.dataset.train.labels.min() and "sorted by" in result.summary
+
+
+@pytest.mark.parametrize(
+    ("value", "options", "cause"),
+    [
+        (lambda n: n, {"task": "regresion"}, "Did you mean 'regression'"),
+        (lambda n: n, {"task": "regression", "threshold": 5}, "don't go with"),
+        (lambda n: n % 2, {"ignore": "11"}, "class for --ignore '11'. Did you mean '1'"),
+        (lambda n: n % 3, {}, "column 'b': There are 3 classes"),
+        (lambda n: n / 3, {}, "column 'b'.*--task regression"),
+        (lambda n: "low", {"task": "regression"}, "column 'b'.*like 'low'"),
+        (lambda n: 7, {"task": "regression"}, "leaves train without two different values of 'b'"),
+        (lambda n: 1e30 * n, {"task": "regression"}, r"line 3\) is over the limit"),
+        (lambda n: n, {"task": "regression", "qualifier": ["none", "a"]}, "must hold signs"),
+        (lambda n: n, {"task": "regression", "qualifier": "a"}, "once for each label"),
+    ],
+)
+def test_refusals(bring, rows, value, options, cause):
+    with pytest.raises(GraphshiftError, match=cause):
+        bring("smiles,a,b", [(*row, value(n)) for n, row in enumerate(rows)], label=["a", "b"], **options)
+
+
+def test_mixed_units_are_refused_under_any_heading(bring, rows):
+    table = [(smiles, n % 7, ("uM", "µM")[y]) for n, (smiles, y) in enumerate(rows)]
+    assert not bring("smiles,Ki,Ki unit", table, label="Ki", task="regression").left_out
+    with pytest.raises(GraphshiftError, match="mixes units"):
+        bring("smiles,Ki,Ki unit", [*table, ("CCO", 5, "nM")], label="Ki", task="regression")
+
+
+@pytest.mark.parametrize("words", ["FILE --label a b", "FILE --label a --label b", "--label a b FILE"])
+def test_the_command_takes_every_label(rows, tmp_path, capsys, words):
+    path = tmp_path / "table.csv"
+    path.write_text("smiles,a,b\n" + "".join(f"{smiles},{y},{1 - y}\n" for smiles, y in rows))
+    given = [str(path) if each == "FILE" else each for each in words.split()]
+    assert main(["data", "import", *given, "--name", "two", "--shift", "scaffold", "--cache", str(tmp_path)]) == 0
+    assert "averaged over 2 endpoints" in capsys.readouterr().out
+    assert main(["data", "info", "two", "--cache", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.count("32 (16 positive)") == 2
