@@ -13,7 +13,7 @@ from .base import Fit, Method, Prediction
 from .common.features import float_features, with_float_features
 from .common.schedules import at_most_half
 from .nn import Dense, MLPScorer, mlp
-from .settings import log_uniform, require
+from .settings import choice, log_uniform, require
 from .task import Task
 
 
@@ -27,6 +27,8 @@ class DisC(Method):
         """The generalised cross-entropy's exponent. The larger, the more the bias network favours easy graphs."""
         warmup: int = 100
         """Epochs without L_G."""
+        reweight: bool = choice(True, False, default=True)
+        """Whether each graph has its own W. If not, the batch shares one, as in DisC's code with GCN and GIN."""
 
         def __post_init__(self) -> None:
             require(self.weight >= 0, "weight can't be negative")
@@ -59,10 +61,11 @@ class DisC(Method):
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         h_c, h_b, _ = self.disentangle(batch.graphs)
         causal, bias = self.losses(h_c, h_b, batch.labels, batch.labels)
-        w = (bias / (bias + causal + 1e-8)).detach()
+        l_c, l_b = (causal, bias) if self.config.reweight else (causal.mean(), bias.mean())
+        w = (l_b / (l_b + l_c + 1e-8)).detach()
         terms = {"risk": (w * causal).mean(), "bias": generalised(bias, self.config.q).mean()}
         if epoch >= self.first_selectable_epoch:
-            j = torch.randperm(len(w)).to(w.device, non_blocking=True)
+            j = torch.randperm(len(h_b)).to(w.device, non_blocking=True)
             causal, bias = self.losses(h_c, h_b.index_select(0, j), batch.labels, batch.labels[j])
             terms["swapped"] = self.config.weight * (w * causal + generalised(bias, self.config.q)).mean()
         return terms

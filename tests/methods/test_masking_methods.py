@@ -124,6 +124,13 @@ def test_disc_weights_each_graph(make, train, batch):
     assert_close(method(graphs).logits[3], y_c(3, 3))
 
 
+def test_disc_without_reweighting_has_one_w(make, train, batch):
+    method = make.method("disc", train, reweight=False)
+    h = torch.cat(method.disentangle(batch.graphs)[:2], 1)
+    causal, bias = risk(method.head(h), batch.labels), risk(method.bias_head(h), batch.labels)
+    assert_close(method.loss(batch, 0)["risk"], bias / (bias + causal) * causal)
+
+
 def test_grea(make, train, batch):
     method, graphs = make.method("grea", train, make.task(pool="sum")), batch.graphs
     g, x = method.gate(method.separator(graphs)).sigmoid(), method.encoder(graphs)

@@ -64,7 +64,7 @@ OPTIONS = [
     ("dann", {"weight": 1.0}),
     ("mixup", {"alpha": 2.0}),
     ("gsat", {"final_r": 0.5, "interval": 20, "attention": "nodes"}),
-    ("disc", {"weight": 10.0, "warmup": 0}),
+    ("disc", {"weight": 10.0, "warmup": 0, "reweight": False}),
     ("grea", {"gamma": 0.1, "partners": 4}),
     ("leci", {"label_weight": 10.0, "environment_weight": 10.0, "feature_weight": 1.0, "select_after": 0}),
     ("leci", {"feature_weight": 0.1, "beta": 1.0, "interval": 1, "anneal": True}),
