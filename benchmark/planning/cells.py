@@ -20,12 +20,12 @@ from ...methods.settings import configure
 from ..plugins.backbones import Backbones, joined
 from ..plugins.registry import MethodRef, resolve_all
 from ..storage.files import log
-from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value
+from ..storage.records import BUDGET, OPTIMISER, SWITCHES, TUNED, Data, Expected, Recipe, Row, Trial, Value, digest
 from ..training import switches
 from ..training.data import prepared, task_of
 from . import tuning
 from .overrides import Overrides, check_json, rows_of, setting_names
-from .protocol_values import check_own_files, protocol_values
+from .protocol_values import check_own_files, protocol_values, tables_read
 from .request import Request
 from .spec import RunSpec
 
@@ -196,7 +196,12 @@ def _cell(
     ]
     recipes = [spec.recipe() for spec in specs]
     trials = [Trial(recipe.settings, recipe.schedule) for recipe in recipes] if request.trials else []
-    return PlannedCell(Expected(row, dataset.name, seeds, recipes[0], trials=trials), command, built, specs)
+    # A built-in protocol's values change only with a release, but a user's may change between two commands.
+    tables = {name: digest(values) for name, values in setup.methods.items()} if protocol.files else None
+    reads = tables_read(ref) if protocol.files else []
+    return PlannedCell(
+        Expected(row, dataset.name, seeds, recipes[0], None, trials, tables, reads), command, built, specs
+    )
 
 
 def _skip_reason(cls: type[Method], config: Any, task: Task) -> str | None:

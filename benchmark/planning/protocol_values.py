@@ -31,6 +31,12 @@ def protocol_values(ref: MethodRef, setup: Setup) -> Overrides:
     return values | _values(setup.settings(ref.name), cls.Config, ref.name) if ref.sources else values
 
 
+def tables_read(ref: MethodRef) -> list[str]:
+    """The tables of `methods` from which `protocol_values` takes."""
+    cls = ref.load()
+    return list(dict.fromkeys([*[SUBGRAPH] * issubclass(cls, SubgraphMethod), *built_in_bases(cls)[:1], ref.name]))
+
+
 def check_own_files(protocol: Protocol, refs: Sequence[MethodRef], datasets: Collection[str]) -> None:
     """Refuse a misspelt dataset, method or setting, also in a table that this command doesn't use."""
     plug_ins = {ref.name: ref.load().Config for ref in refs if ref.sources}

@@ -20,8 +20,7 @@ _CALLS = {"__init__": ("inputs", "backbone", "features"), "forward": ("x", "grap
 
 class BackboneRef(Struct, frozen=True):
     name: str
-    """The class's name, which labels and recipes show."""
-    attribute: str
+    """The class's name in its module, which labels and recipes show."""
     code: reference.UserCode
 
     @property
@@ -30,12 +29,12 @@ class BackboneRef(Struct, frozen=True):
 
     @property
     def portable_spec(self) -> str:
-        return f"{self.code.portable}:{self.attribute}"
+        return f"{self.code.portable}:{self.name}"
 
     def load(self, beside: SourceFiles) -> None:
         """Let networks of this kind be made. `beside` is the other code that the same run imports."""
         module = reference.UserCode(self.code.spec, self.code.portable, self.code.module, beside | self.code.sources)
-        custom.CLASSES[self.name, self.source_hash] = getattr(module.load(), self.attribute)
+        custom.CLASSES[self.name, self.source_hash] = getattr(module.load(), self.name)
 
 
 class Backbones:
@@ -100,9 +99,9 @@ def resolve_backbone(spec: str) -> BackboneRef:
     cls = classes[wanted]
     if call := _misfit(cls):
         raise GraphshiftError(f"As a backbone, {wanted} in {code.portable} needs {_signature(call)}.")
-    if cls.__name__.lower() in get_args(Kind):
+    if wanted.lower() in get_args(Kind):
         raise GraphshiftError(f"{wanted} in {code.portable} has the name of a built-in backbone. Rename the class.")
-    return BackboneRef(cls.__name__, wanted, code)
+    return BackboneRef(wanted, code)
 
 
 def load_together(refs: tuple[BackboneRef, ...], method_sources: SourceFiles) -> SourceFiles:

@@ -13,8 +13,7 @@ from ...datasets.cache.locations import expanded
 from ...datasets.errors import GraphshiftError
 from ..text import printable_line
 from . import atomic, files, paths
-from .consistency import Consistency
-from .records import Expected, Plan, Recipe, Record
+from .records import Expected, Plan, Recipe, Record, now
 from .states import read_all, slots_of
 
 SHIPPED = "shipped"
@@ -59,17 +58,11 @@ class Baselines:
         """Other methods' runs that can stand in one table with this grid, on its datasets and seeds."""
         wanted = {(each.row.protocol, each.dataset, seed) for each in grid if each.recipe for seed in each.seeds}
         methods = {each.row.method for each in grid}
-        records = [
-            slot.record
-            for slot in slots_of(self.folder, self.records, self.trials, self.plans)
-            if slot.record and slot.state == "done"
-            if (slot.row.protocol, slot.dataset, slot.seed) in wanted and slot.row.method not in methods
-        ]
-        entries = [Expected(each.row, each.recipe.data.name, [each.seed], each.recipe) for each in records]
-        consistency = Consistency([*entries, *grid])
-        for record in records:
-            if not consistency.change(record.row, record.recipe):
-                yield replace(record, borrowed_from=record.borrowed_from or self.name)
+        plans = [*self.plans, Plan(created=now(), expected=list(grid))]
+        for slot in slots_of(self.folder, self.records, self.trials, plans):
+            fits = (slot.row.protocol, slot.dataset, slot.seed) in wanted and slot.row.method not in methods
+            if fits and slot.record and slot.state == "done":
+                yield replace(slot.record, borrowed_from=slot.record.borrowed_from or self.name)
 
     def near_misses(self, grid: Sequence[Expected]) -> dict[str, list[Expected]]:
         """The cells whose method and dataset are here only with other recipes, by the part that differs."""

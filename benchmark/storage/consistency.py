@@ -15,6 +15,13 @@ class Consistency:
         self.schedule_names = {name for _, recipe in known for name in recipe.schedule}
         self.network_names = {name for _, recipe in known for name in _flat(recipe.architecture)}
         self.current = {key: value for row, recipe in known for key, value in self._shared(row, recipe)}
+        self.values = {_column(entry): entry.method_values for entry in oldest_first if entry.method_values is not None}
+
+    def edit(self, entry: Expected) -> str | None:
+        """Why this row is outdated by an edit of a method's values in its protocol, if it is."""
+        then, now = entry.method_values or {}, self.values.get(_column(entry), {})
+        edited = (name for name in entry.reads if then.get(name) != now.get(name))
+        return next((f"the protocol's methods.{name} has changed" for name in edited), None)
 
     def change(self, row: Row, recipe: Recipe) -> str | None:
         """Why this recipe is outdated, if it is."""
@@ -44,6 +51,10 @@ class Consistency:
             yield ("schedule", column, name, *said), value
             if name == "epochs" and value not in said:  # The label gives only bounds, and the protocol decided.
                 yield ("schedule", column, name, None, None), value
+
+
+def _column(entry: Expected) -> tuple[str, str]:
+    return entry.row.protocol, entry.dataset
 
 
 def _shared_label(row: Row, recipe: Recipe) -> dict[str, Value]:

@@ -237,6 +237,10 @@ class Expected(Struct, frozen=True):
     reason: str | None = None
     trials: list[Trial] = []
     """For a tuned row. The seeds then use the candidate with the best validation score, in place of `recipe`."""
+    method_values: dict[str, str] | None = None
+    """Under a user's protocol, a hash of each of its tables `methods.NAME` for this dataset."""
+    reads: list[str] = []
+    """The names of the tables that would apply to this row."""
 
     def candidates(self) -> list[Recipe]:
         recipe = self.recipe

@@ -125,7 +125,7 @@ class _View(msgspec.Struct):
         # A machine that lacks a dataset says nothing against the results that another machine got with it.
         entry = next((entry for entry in reversed(history) if entry.recipe), history[-1])
         skipped = None if history[-1].recipe else history[-1].reason or "it couldn't be set up"
-        change = self.consistency.change(entry.row, entry.recipe) if entry.recipe else None
+        change = entry.recipe and (self.consistency.change(entry.row, entry.recipe) or self.consistency.edit(entry))
         candidates = entry.candidates()
         best = winner(candidates, self.trials)
         recipe = candidates[best] if best is not None else None if candidates else entry.recipe

@@ -1,5 +1,6 @@
 """Each row against ERM, column by column, and the rows' mean ranks."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from operator import sub
@@ -116,12 +117,13 @@ def has_intervals(table: Table) -> bool:
 
 
 def _baseline(row: Row, cell: Cell, erms: dict[Row, Cell]) -> Row | None:
-    """The ERM row nearest to `row`: in networks and switches, then in budget, then in its other overrides."""
+    """The ERM row nearest to `row`: not cut shorter, then alike in networks and switches, budget and overrides."""
     own = set(row.overrides)
 
     def distance(erm: Row) -> tuple[int, ...]:
         unlike = _set_up(erms[erm]) != _set_up(cell)
-        return unlike, erm.budget != row.budget, len(set(erm.overrides) - own), -len(erm.overrides)
+        shorter = float(erm.budget.get("epochs") or math.inf) < float(row.budget.get("epochs") or math.inf)
+        return shorter, unlike, erm.budget != row.budget, len(set(erm.overrides) - own), -len(erm.overrides)
 
     # An ERM row with overrides is itself compared with a plainer one.
     return min((erm for erm in erms if row.method != "erm" or set(erm.overrides) < own), key=distance, default=None)

@@ -28,14 +28,20 @@ class Optimisers:
             raise GraphshiftError(f"No phase of {self.name} takes part in epoch {epoch + 1}.")
         drop = 0.1 if 0 < self.lr_drop <= epoch else 1.0
         for phase, adam in active:
-            adam.lr = (self.lr if phase.lr is None else phase.lr) * phase.lr_factor(epoch) * drop
+            if not 0 <= (factor := phase.lr_factor(epoch)) < math.inf:
+                raise GraphshiftError(f"An lr_factor of {self.name} is {factor} in epoch {epoch + 1}, not 0 or more.")
+            adam.lr = (self.lr if phase.lr is None else phase.lr) * factor * drop
         logged: dict[str, list[Tensor]] = defaultdict(list)
         count, self.stepped = 0, False
         for batch in batches:
             count += 1
-            if not all(self._step(phase.loss(batch, epoch), adam, batch, logged) for phase, adam in active):
+            values: dict[str, Tensor] = {}
+            finite = all(self._step(phase.loss(batch, epoch), adam, batch, values) for phase, adam in active)
+            for name, value in values.items():
+                logged[name].append(value)
+            if not finite:
                 break
-        means = {name: torch.stack(values).double().sum().item() / count for name, values in logged.items()}
+        means = {name: torch.stack(each).double().sum().item() / count for name, each in logged.items()}
         for name, mean in means.items():
             if not math.isfinite(mean):
                 raise Diverged(f"Diverged: the loss term '{name}' became {mean} in epoch {epoch + 1}.")
@@ -43,11 +49,11 @@ class Optimisers:
             raise GraphshiftError(f"No term of {self.name}.loss has a gradient in epoch {epoch + 1}.")
         return means
 
-    def _step(self, terms: Any, adam: Adam, batch: Batch, logged: dict[str, list[Tensor]]) -> bool:
+    def _step(self, terms: Any, adam: Adam, batch: Batch, values: dict[str, Tensor]) -> bool:
         """False if the loss isn't finite."""
         terms = _scalars(self.name, terms, batch.graphs.device)
         for name, term in terms.items():
-            logged[name].append(term.detach())
+            values[f"{name} (phase {self.adams.index(adam) + 1})" if name in values else name] = term.detach()
         first, *others = terms.values()
         total = sum(others, first)
         # Reading a value would make a GPU wait, so there the end of the epoch finds the fault.
@@ -74,7 +80,9 @@ def _key(phase: int, name: str) -> str:
 
 def phases_of(method: Method) -> list[Phase]:
     """The method's phases, checked, each with a list of the parameters that it trains."""
-    phases, where = method.phases(), f"{type(method).__name__}.phases"
+    # A plug-in may keep data of its own under this name.
+    phases = method.phases() if callable(method.phases) else Method.phases(method)
+    where = f"{type(method).__name__}.phases"
     if not isinstance(phases, list | tuple) or not phases or not all(isinstance(each, Phase) for each in phases):
         raise GraphshiftError(f"{where} must return a list of Phase(loss, parameters).")
     own, checked = set(method.parameters()), []
@@ -84,6 +92,8 @@ def phases_of(method: Method) -> list[Phase]:
             raise GraphshiftError(
                 f"Phase {number} of {where} needs some of the method's own parameters, as in self.head.parameters()."
             )
+        if not all(map(callable, (phase.loss, phase.when, phase.lr_factor))):
+            raise GraphshiftError(f"In phase {number} of {where}, loss, when and lr_factor must be functions.")
         if phase.lr is not None and not 0 < phase.lr < math.inf:
             raise GraphshiftError(f"Phase {number} of {where} has the learning rate {phase.lr}. It must be above 0.")
         checked.append(phase._replace(parameters=[each for each in given if each.requires_grad]))

@@ -32,6 +32,10 @@ def check(schedule: Schedule, dataset: Dataset) -> None:
             f"envs_per_batch={schedule.envs_per_batch} would leave an environment fewer than two of a batch's "
             f"{schedule.batch_size} graphs."
         )
+    if schedule.envs_per_batch > 2 and dataset.train.envs is None:
+        raise GraphshiftError(
+            f"envs_per_batch={schedule.envs_per_batch} is too many: {dataset.name} has only two random halves."
+        )
 
 
 class Loader:

@@ -56,7 +56,10 @@ def _to_dataset(name: str, value: Any) -> tuple[Dataset, list[str]]:
             f"{_EXAMPLE}."
         )
     notes += check_labels(dataset, "it", "")
-    fingerprint = store.fingerprint(*map(dataset.splits.get, ALL_SPLITS))
+    # Unlike a built-in dataset's, these facts can change while the graphs stay the same.
+    graphs = store.fingerprint(*map(dataset.splits.get, ALL_SPLITS))
+    facts = [graphs, dataset.features, dataset.metric, dataset.num_classes]
+    fingerprint = hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[: len(graphs)]
     return replace(dataset, name=name, provenance="imported", source=SOURCE, fingerprint=fingerprint), notes
 
 

@@ -68,7 +68,7 @@ class GNN(nn.Module):
             )
         if self.backbone.edge_weights:
             mask = times(graphs.edge_weight, mask)
-        run = partial(fused, self._run) if _fusable(self.children()) else self._run
+        run = partial(fused, self._run) if type(self) is GNN and _fusable(self.children()) else self._run
         if inputs is None and self._mergeable() and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
             with repeated(twins.sizes):
                 return Distinct(run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
@@ -84,7 +84,7 @@ class GNN(nn.Module):
         if self.categories is not None:
             h = self.categories(h)
         if extra is not None:
-            h = join(h, extra, 1)
+            h = torch.cat([h, extra], 1) if self.categories is None else join(h, extra.clone(), 1)
         if self.input_map is not None:
             h = self.input_map(h)
         if self.virtual_node is not None:
@@ -132,23 +132,16 @@ class Stacked(nn.Module):
         return self.second(graphs, mask, self.first(graphs, mask))
 
 
-_FUSABLE = {
-    nn.ModuleList,
-    nn.Sequential,
-    Dense,
-    Categories,
-    EdgeTable,
-    VirtualNode,
-    GINLayer,
-    *_WEIGHTED_LAYERS.values(),
-}
+_PARTS = nn.ModuleList, nn.Sequential, Dense, Categories, EdgeTable, VirtualNode, GINLayer, *_WEIGHTED_LAYERS.values()
+_FUSABLE = {cls.forward for cls in _PARTS}
 
 
 def _fusable(modules: Iterable[nn.Module | None]) -> bool:
     """Whether only `ops` would see what passes between these modules: none is the user's, or has a hook."""
     for module in modules:
         if module is not None and (
-            type(module) not in _FUSABLE
+            type(module).forward not in _FUSABLE
+            or type(module) not in _PARTS
             or "forward" in module.__dict__
             or module._forward_hooks
             or module._forward_pre_hooks

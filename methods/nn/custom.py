@@ -20,6 +20,8 @@ class CustomLayers(nn.Module):
             raise GraphshiftError(f"The backbone {backbone.kind} isn't loaded. Name it in --set or in a protocol.")
         self.backbone = backbone
         self.module = CLASSES[backbone.kind, backbone.source_hash](inputs, backbone, features)
+        if any(map(nn.parameter.is_lazy, self.module.parameters())):
+            raise GraphshiftError(f"{backbone.kind} has a lazy layer. Give it its input width (`inputs`), and not -1.")
 
     def forward(self, x: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
         arguments = x, graphs, x.new_ones(graphs.num_edges) if mask is None else mask

@@ -71,7 +71,7 @@ def join(first: Tensor, second: Tensor, axis: int) -> Tensor:
 
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:
-    """For each line of `rows`, the sum of the table's rows that it names. The caller has checked their range."""
+    """For each line of `rows`, the sum of the table's rows that it names."""
     _expect("the categories", rows, None, None)
     return call(kernels.lookup, plain.lookup, (table,), rows)
 

@@ -160,3 +160,13 @@ def test_check_finds_a_mask_without_a_sound_gradient(net, old, new, words):
     edit(net, old, new)
     (result,) = check("erm", {"backbone": str(net)})
     assert words in next(each.message for each in result.faults if each.check == "mask")
+
+
+def test_classes_from_one_factory_are_two_backbones(grid, out, net):
+    net.write_text(net.read_text() + "make = lambda: type('Made', (Net,), {})\nOne, Two = make(), make()\n")
+    assert grid("erm", settings={"backbone": ["./net.py:One", "./net.py:Two"]}).trained == 2
+
+
+def test_a_lazy_layer_is_explained(grid, net):
+    edit(net, "Linear(inputs, ", "LazyLinear(")
+    assert "has a lazy layer" in grid("erm", settings=OWN).failures[0]

@@ -80,6 +80,19 @@ def test_a_file_holds_values_for_plug_ins_and_names_a_backbone_beside_it(write, 
     assert "values for Absent are unused" in caplog.text
 
 
+def test_editing_a_methods_values_outdates_the_rows_that_read_them(write, grid, out, tmp_path, plug_in):
+    grid(["erm", "dir", "ciga"], protocol=write("data.all.methods.subgraph.ratio = 0.2"))
+    edited = write("data.all.methods.subgraph.ratio = 0.8")
+    grid(plug_in(MINE), protocol=edited, baselines=out, out=tmp_path / "new")
+    assert {slot.row.method for slot in status(tmp_path / "new")} == {"erm", "Mine"}
+    grid("ciga", protocol=edited)
+    assert {slot.row.method: slot.reason for slot in status(out)} == {
+        "erm": None,
+        "ciga": None,
+        "dir": "the protocol's methods.subgraph has changed",
+    }
+
+
 def test_a_datasets_path_starts_at_the_file(write):
     mine = load_protocol(write('datasets = ["ki|./data.py:mine", "tpg"]', "study/mine.toml"))
     assert mine.datasets == (f"ki|{Path('study/data.py').resolve()}:mine", "tpg")

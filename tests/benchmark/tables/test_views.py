@@ -189,6 +189,7 @@ def test_a_row_meets_the_erm_that_ran_with_its_networks_and_switches(fake):
     slots = runs("erm", {}) + runs("erm", wide, width=64) + runs("erm", upsampled, upsample=6)
     slots += runs("irm", wide, trials=2) + runs("dlg", upsampled, upsample=6) + runs("gala", {}, upsample=6)
     slots += runs("dir", {"schedule": {"noise": 1}}, noise=1)
+    slots += runs("erm", {"schedule": {"noise": 1}}, noise=1, epochs=1)
     entries = column(boards(slots)[0], "versus-erm")
     assert {name: entry.note for name, entry in entries.items() if not name.startswith("ERM")} == {
         "IRM trials=2": "Against ERM width=64, whose budget differs.",

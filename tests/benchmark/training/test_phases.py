@@ -58,9 +58,20 @@ def test_every_phases_rate_drops_tenfold_after_the_given_epochs():
         (lambda self: [Phase(self.loss, self.head)], "Phase 1 .* needs some of the method's own parameters"),
         (lambda self: [Phase(self.loss, [torch.ones(1)])], "Phase 1 .* needs some of the method's own parameters"),
         (lambda self: [Phase(self.loss, self.parameters(), lr=-1)], "learning rate -1"),
+        (lambda self: [Phase(self.loss, self.parameters(), lr_factor=0.5)], "must be functions"),
+        (lambda self: [Phase(self.loss, self.parameters(), lr_factor=lambda epoch: 1 - epoch)], "is -1 in epoch 3"),
         (lambda self: [Phase(self.loss, self.parameters(), when=lambda epoch: epoch < 1)], "No phase .* epoch 2"),
     ],
 )
 def test_bad_phases_are_explained(phases, message):
     with pytest.raises(GraphshiftError, match=message):
         trained(type("Bad", (ERM,), {"phases": phases}))
+
+
+def test_two_phases_with_one_name_for_a_term_have_a_curve_each():
+    twice = type("Twice", (ERM,), {"phases": lambda self: [Phase(self.loss, self.parameters()) for _ in "12"]})
+    assert trained(twice).curves.keys() == {"val", "loss/risk", "loss/risk (phase 2)"}
+
+
+def test_a_plug_in_may_have_data_called_phases():
+    assert trained(type("Staged", (ERM,), {"phases": (0, 10)})).curves == trained().curves

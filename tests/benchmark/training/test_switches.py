@@ -60,6 +60,7 @@ def test_a_method_may_ask_for_balanced_batches():
     [
         ({"noise": 1}, "all whole numbers or constant"),
         ({"envs_per_batch": 65}, "fewer than two"),
+        ({"envs_per_batch": 3}, "has only two random halves"),
         ({"select": "id_val"}, "needs an in-distribution validation split"),
         ({"select": "worst-env"}, "needs two validation environments"),
     ],

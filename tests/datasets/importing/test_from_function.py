@@ -201,3 +201,9 @@ def test_an_entry_point_is_listed_unloaded_and_gives_its_name(places, tmp_path, 
         resolve(["lab-ring"])
     with pytest.raises(GraphshiftError, match="no Python module 'lab_gone'"):
         resolve(["broken"])
+
+
+def test_the_fingerprint_covers_how_the_graphs_are_read_and_scored(made):
+    changes = ["", "features=replace(data.features, symmetric=False)", "metric='accuracy'"]
+    before = "from graphshift.datasets.importing.from_function import _to_dataset\ndata, _ = _to_dataset('a', splits())"
+    assert len({made(f"replace(data, {change})", before).fingerprint for change in changes}) == 3

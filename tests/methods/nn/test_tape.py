@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from graphshift.datasets import Features
 from graphshift.methods.nn import GNN, Backbone
+from graphshift.methods.nn.layers import GINLayer
 from graphshift.methods.nn.ops.dispatch import plain_only
 
 FEATURES = Features(3, 2)
@@ -31,7 +32,11 @@ def arguments(batch):
 
 
 def is_one_node(out):
-    return all(node is None or hasattr(node, "variable") for node, _ in out.grad_fn.next_functions)
+    nodes, todo = set(), [out.grad_fn]
+    while todo:
+        nodes.add(node := todo.pop())
+        todo += [each for each, _ in node.next_functions if each is not None and each not in nodes]
+    return sum("Compiled" in node.name() for node in nodes) == 1
 
 
 def test_a_pass_is_one_node(arguments):
@@ -102,3 +107,28 @@ def test_a_pass_is_freed_without_the_garbage_collector(train):
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_a_subclass_or_a_patched_class_sees_tensors(arguments, monkeypatch):
+    class Doubled(GNN):
+        def _run(self, *given):
+            return 2 * super()._run(*given)
+
+    assert not is_one_node(Doubled(Backbone("gin", 2, 8), FEATURES, extra_features=2)(*arguments))
+    monkeypatch.setattr(
+        GINLayer, "forward", lambda self, h, *rest, forward=GINLayer.forward: h + forward(self, h, *rest)
+    )
+    assert not is_one_node(network()(*arguments))
+
+
+def test_extra_columns_may_be_refilled_before_the_backward_pass(arguments):
+    gnn, (graphs, mask, _, extra) = network(), arguments
+    outs = [gnn(graphs, mask, None, each) for each in (extra.detach().clone(), extra.detach())]
+    extra.detach().zero_()
+    assert_close(*(torch.autograd.grad(out[0].sum(), mask) for out in outs))
+
+
+def test_a_virtual_node_refuses_a_graph_that_is_not_there(arguments):
+    arguments[0].node_graph.add_(3)
+    with pytest.raises(IndexError):
+        network()(*arguments)

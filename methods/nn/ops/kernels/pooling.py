@@ -76,7 +76,9 @@ def _maximum_back(h: Array, ptr: Array, largest: Array, gradient: Array, d_h: Ar
 
 
 def lookup(table: Array, rows: Tensor) -> tuple[Array, Pullback]:
-    chosen = index(rows.long())
+    chosen = index(rows.long()).copy()  # The pullback writes at these places, so they must not change.
+    if chosen.size and chosen.max() >= len(table):
+        raise IndexError(f"an index is outside 0..{len(table) - 1}")
 
     def pullback(gradient: Array, wanted: list[bool]) -> tuple[Array | None, ...]:
         return (_lookup_back(chosen, gradient, len(table)),)
