@@ -30,9 +30,10 @@ def frames(ensemble: Ensemble, new: Unlabelled) -> Iterator[pd.DataFrame]:
     waiting: list[tuple[list[Any], dict[str, Any]]] = []
     chosen = None
     for chunk in new.chunks:
-        waiting += _results(ensemble, chunk)
+        results = list(_results(ensemble, chunk))
+        waiting += results
         # Only a row that was scored shows whether the models choose edges.
-        if chosen is None and (scored := next((each for _, each in waiting if "problem" not in each), None)):
+        if chosen is None and (scored := next((each for _, each in results if "problem" not in each), None)):
             chosen = [name for name in _CHOSEN if name in scored]
         if chosen is not None:
             yield _frame(ensemble, new, chosen, waiting)
@@ -63,7 +64,7 @@ def _renamed(header: list[str], taken: set[str]) -> Iterator[str]:
 
 def _results(ensemble: Ensemble, chunk: Chunk) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     molecules = chunk.molecules
-    smiles = molecules and [each.identity for each in molecules]
+    smiles = None if molecules is None else [each.identity for each in molecules]
     outputs = enumerate(ensemble.outputs(chunk.packed, smiles) if chunk.packed else ())
     for row in chunk.rows:
         if row.fault:

@@ -79,6 +79,8 @@ def import_file(
             "Give --qualifier once for each label, in their order. It is 'none' for one without signs."
         )
     if holds_graphs(path):
+        if sheet is not None or qualifiers:
+            raise GraphshiftError(f"--sheet and --qualifier are for tables of molecules, and {path} holds graphs.")
         graphs, columns = read_graphs(path)
         labels = _label_names(list(columns), labels)
         cells = {key: each for label in labels for key, each in _labels_of(label, columns[label], graphs).items()}
@@ -86,7 +88,7 @@ def import_file(
         return request.store(source, cells, changed(options, decimal="point"))
     if rationale is not None:
         raise GraphshiftError(f"--rationale names a field of graphs' edges, and {path} holds molecules.")
-    wanted = [*labels, *filter(None, [request.shift and request.shift.column])]
+    wanted = labels + ([request.shift.column] if request.shift and request.shift.column else [])
     table = read_table(path, smiles, sheet, wanted)
     labels = _label_names(table.header, labels)
     if table.header[table.smiles] in labels:

@@ -174,5 +174,6 @@ def _account_for_gaps(
     for name, each in faults.items() if len(faults) > 1 else ():
         kinds = Counter(reason.partition(":")[0] for reason in each.values() if reason != "no label")
         if kinds:
-            source.notes.append(f"Left out of '{name}': {', '.join(f'{n:,} x {kind}' for kind, n in kinds.items())}.")
+            counts = ", ".join(f"{count:,} x {kind}" for kind, count in kinds.items())
+            source.notes.append("Warning: " * (kinds.keys() != {"ignored class"}) + f"Left out of '{name}': {counts}.")
     return tuple(dropped)

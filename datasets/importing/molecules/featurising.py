@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
@@ -88,11 +88,12 @@ def _read(row: InputRow, options: Options) -> Molecule:
 def _lost(given: str, smiles: str, molecule: Chem.Mol) -> str:
     if "|" not in given:
         return ""
+    groups: Any = molecule.GetStereoGroups()
     lost = {
         "CXSMILES fields that RDKit can't read": given != smiles,
         "atropisomerism": any("ATROP" in bond.GetStereo().name for bond in molecule.GetBonds()),
         "relative or mixed stereochemistry": any(
-            group.GetGroupType() != Chem.StereoGroupType.STEREO_ABSOLUTE for group in molecule.GetStereoGroups()
+            group.GetGroupType() != Chem.StereoGroupType.STEREO_ABSOLUTE for group in groups
         ),
     }
     return f"read without its {' and '.join(what for what, so in lost.items() if so)}" if any(lost.values()) else ""

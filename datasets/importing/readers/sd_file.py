@@ -20,12 +20,18 @@ _NO_ATOMS = "\n\n\n  0  0  0  0  0  0  0  0  0  0999 V2000\nM  END\n"
 
 
 def is_sd_file(path: Path) -> bool:
-    check_size(path, limits.SD_BYTES)
-    return any(_COUNTS.fullmatch(line) or line.startswith("M  END") for line in islice(lines(path), 1000))
+    quoted = False
+    for number, line in enumerate(islice(lines(path), 1000), start=1):
+        # A table may hold molfiles in its cells, which are then in quotes.
+        if (_COUNTS.fullmatch(line) or line.startswith("M  END")) and (number == 4 or not quoted):
+            return True
+        quoted ^= line.count('"') % 2 == 1
+    return False
 
 
 def read_sd_file(path: Path, smiles: str | None) -> InputTable:
     """`smiles` names a field to read in place of the structures."""
+    check_size(path, limits.SD_BYTES)
     names: dict[str, None] = {}
     count = 0
     for count, (_, data) in enumerate(_records(path), start=1):

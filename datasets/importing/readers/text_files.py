@@ -4,6 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -18,18 +19,15 @@ def check_size(path: Path, limit: int) -> None:
     """Refuse a file with more bytes than this when unpacked, in far less time than it takes to read its lines."""
     limits.refuse_bytes(path, path.stat().st_size, limit)
     if _is_gzipped(path):
-        try:
-            with gzip.open(path) as file:
-                limits.refuse_bytes(path, file.seek(limit + 1), limit)
-        except (OSError, EOFError, zlib.error) as error:
-            raise GraphshiftError(f"{path} is cut short or damaged: {error}.") from None
+        with _reading(path), gzip.open(path) as file:
+            limits.refuse_bytes(path, file.seek(limit + 1), limit)
 
 
 def lines(path: Path) -> Iterator[str]:
-    """Each line with its ending, from a file that has passed `check_size`."""
+    """Each line with its ending."""
     opened = gzip.open if _is_gzipped(path) else open
     # Bytes that aren't UTF-8 come through as surrogates, so that the message can name their line.
-    with opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+    with _reading(path), opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         for number, line in enumerate(iter(partial(file.readline, limits.LINE_LENGTH + 1), ""), start=1):
             if not line.isascii() and _SURROGATE.search(line):
                 raise GraphshiftError(f"{path} is not UTF-8 text (line {number}). {_ADVICE}")
@@ -38,6 +36,14 @@ def lines(path: Path) -> Iterator[str]:
             if len(line) > limits.LINE_LENGTH:
                 raise GraphshiftError(f"{path}: line {number} is over the limit of {limits.LINE_LENGTH:,} characters.")
             yield line
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise GraphshiftError(f"{path} is cut short or damaged: {error}.") from None
 
 
 def _is_gzipped(path: Path) -> bool:

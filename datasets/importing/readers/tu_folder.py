@@ -24,12 +24,14 @@ def read_tu_folder(folder: Path, features: Features | None = None) -> tuple[list
     count = int(owner[-1]) + 1
     limits.refuse_rows(folder, count, "graphs")
     ends = _read(files["A"], np.int64, columns=2) - 1
+    if not len(ends):
+        raise GraphshiftError(f"{files['A']} is empty, so no graph has an edge.")
     if len(bad := np.flatnonzero(((ends < 0) | (ends >= len(owner))).any(1))):
         raise GraphshiftError(f"{files['A']}: edge {bad[0] + 1} has a node outside 1 to {len(owner):,}.")
     if len(bad := np.flatnonzero(owner[ends[:, 0]] != owner[ends[:, 1]])):
         raise GraphshiftError(f"{files['A']}: edge {bad[0] + 1} joins two graphs.")
-    of_nodes = _fields(files, "node", len(owner), features and features.node_dim)
-    of_edges = _fields(files, "edge", len(ends), features and features.edge_dim)
+    of_nodes = _fields(files, "node", len(owner), features.node_dim if features else 0)
+    of_edges = _fields(files, "edge", len(ends), features.edge_dim if features else 0)
     for name in sorted(files.keys() - {"edge_labels", "edge_attributes"}):
         if name.startswith("edge_"):
             of_edges[name] = _read(files[name], np.float64, len(ends))
@@ -74,7 +76,7 @@ def _read(path: Path, dtype: type, rows: int | None = None, columns: int | None 
     return values
 
 
-def _fields(files: dict[str, Path], kind: str, rows: int, width: int | None) -> dict[str, np.ndarray]:
+def _fields(files: dict[str, Path], kind: str, rows: int, width: int) -> dict[str, np.ndarray]:
     """Labels alone are categories. Beside attributes they become one-hot columns, as many as `width` has room for."""
     labels, values = (
         _read(files[name], dtype, rows) if name in files else None
@@ -84,7 +86,7 @@ def _fields(files: dict[str, Path], kind: str, rows: int, width: int | None) -> 
         raise GraphshiftError(f"{files[f'{kind}_labels']} must hold categories from 0 to {limits.CATEGORIES - 1:,}.")
     if labels is not None and values is not None:
         if labels.shape[1] == 1:
-            kinds = max(int(labels.max(initial=0)) + 1, (width or 0) - values.shape[1])
+            kinds = max(int(labels.max(initial=0)) + 1, width - values.shape[1])
             limits.refuse_bytes(files[f"{kind}_labels"], 4 * kinds * rows, limits.GRAPH_FILE_BYTES)
             labels = labels == np.arange(kinds)
         return {"feat": np.hstack([values, labels], dtype=np.float32)}
@@ -94,7 +96,7 @@ def _fields(files: dict[str, Path], kind: str, rows: int, width: int | None) -> 
 
 def _columns(files: dict[str, Path], count: int) -> dict[str, Any]:
     """NAME_graph_labels.txt is the column "label", and NAME_graph_site.txt would be "site"."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in sorted(files.keys() - {"graph_indicator"}):
         if name.startswith("graph_"):
             heading = {"graph_labels": "label", "graph_attributes": "attribute"}.get(name, name.removeprefix("graph_"))

@@ -49,6 +49,8 @@ def test_an_sd_file_however_it_was_saved(bring, rows):
         gzip.compress(("\ufeff" + text.replace("\n", "\r\n")).encode()),
         text.replace("$$$$\n", "$$$$\n\n").lstrip().encode(),
     ]
+    cells = (f'{s},{y},"{Chem.MolToMolBlock(Chem.MolFromSmiles(s))}"' for s, y in rows)
+    variants.append("\n".join(["smiles,label,molfile", *cells]).encode())
     assert {bring(content).dataset.fingerprint for content in variants} == {clean}
 
 

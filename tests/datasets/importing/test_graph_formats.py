@@ -113,6 +113,7 @@ def test_a_bad_graph_is_named(paths, data, options, change, cause):
         ("A", lambda text: "0, 1\n" + text, "edge 1 has a node outside"),
         ("A", lambda text: "1, 9\n" + text, "joins two graphs"),
         ("A", lambda text: "from, to\n" + text, "no header"),
+        ("A", lambda text: "", "is empty"),
         ("graph_indicator", lambda text: "2\n" + text, "in order"),
         ("graph_labels", lambda text: text + "1\n", "21 filled lines"),
         ("node_attributes", lambda text: text.replace(", 1\n", "\n", 1), "between commas"),
