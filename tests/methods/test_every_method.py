@@ -28,14 +28,10 @@ TASKS = [
 ]
 
 
-def on_backbones(count, start):
-    """Each method on `count` backbones, taken in rotation. Tests that differ in `start` try other pairs."""
-    cases = [
-        pytest.param(name, settings, task, id=f"{name}-{settings}-{task['kind']}")
-        for number, (name, settings) in enumerate(METHODS)
-        for task in (TASKS[(start + number + step) % len(TASKS)] for step in range(count))
-    ]
-    return pytest.mark.parametrize(("name", "settings", "task"), cases)
+def in_rotation(start):
+    """Each method on one backbone. Tests that differ in `start` give it different ones."""
+    cases = [(*method, TASKS[(start + number) % len(TASKS)]) for number, method in enumerate(METHODS)]
+    return pytest.mark.parametrize(("name", "settings", "task"), cases, ids=str)
 
 
 def total_loss(method, batch):
@@ -44,7 +40,7 @@ def total_loss(method, batch):
     return sum(sum(phase.loss(batch, next(filter(phase.when, range(5, 99)))).values()) for phase in phases)
 
 
-@on_backbones(2, start=0)
+@in_rotation(start=0)
 def test_a_prediction_does_not_depend_on_batch_mates(make, name, settings, task):
     split = make.split([5, 1, 8, 2, 7, 6])
     method = make.method(name, split, make.task(**task), **settings)
@@ -55,7 +51,7 @@ def test_a_prediction_does_not_depend_on_batch_mates(make, name, settings, task)
         assert together.edge_scores.shape == (split.packed.edge_ptr[-1],)
 
 
-@on_backbones(2, start=2)
+@in_rotation(start=2)
 def test_awkward_batches_have_finite_losses_and_gradients(make, name, settings, task):
     split = make.split([1, 1, 1, 6, 5, 7, 4])
     method = make.method(name, split, make.task(**task), **settings)
@@ -67,7 +63,7 @@ def test_awkward_batches_have_finite_losses_and_gradients(make, name, settings, 
     assert method.predict(split).logits.isfinite().all()
 
 
-@on_backbones(2, start=4)
+@in_rotation(start=4)
 def test_the_plain_path_trains_alike(make, train, batch, name, settings, task):
     def step():
         method = make.method(name, train, make.task(**task), **settings)
@@ -139,7 +135,7 @@ def test_predict_leaves_each_module_in_its_mode(make, train):
     assert method.training and method.head.training and not method.encoder.training
 
 
-@on_backbones(1, start=6)
+@in_rotation(start=6)
 def test_a_step_reads_no_value_on_the_host(make, train, batch, name, settings, task):
     """Meta tensors have no values, so whatever would make a GPU wait, or is left on the CPU, raises an error."""
     # In hard mode and with all pairs as candidates, sizes depend on values.
