@@ -132,7 +132,8 @@ class Stacked(nn.Module):
         return self.second(graphs, mask, self.first(graphs, mask))
 
 
-_PARTS = nn.ModuleList, nn.Sequential, Dense, Categories, EdgeTable, VirtualNode, GINLayer, *_WEIGHTED_LAYERS.values()
+_PARTS: set[Any] = {nn.ModuleList, nn.Sequential, Dense, Categories, EdgeTable, VirtualNode, GINLayer}
+_PARTS.update(_WEIGHTED_LAYERS.values())
 _FUSABLE = {cls.forward for cls in _PARTS}
 
 

@@ -106,7 +106,7 @@ def _backward(
     mean, inverse, scale, shift = columns[0], columns[1], columns[2], columns[3]
     flags, step = (keep if keep.size else np.ones((1, width), np.uint8)), np.uint64(keep.size > 0)
 
-    def passed(i: int, j: int) -> np.float32:
+    def passed(i: int | np.uint64, j: int) -> np.float32:
         value = gradient[i, j] * F32(flags[np.uint64(i) * step, j]) * boost
         return value if linear | (y[i, j] * scale[j] + shift[j] > lowest) else F32(0)
 
@@ -131,11 +131,11 @@ def _backward(
     for start in range(0, rows, BLOCK):
         end = min(start + BLOCK, rows)
         for k in range(end - start):
-            i = np.uint64(start + k)
-            times = repeats[i] if repeats.size else F32(1)
+            row = np.uint64(start + k)
+            times = repeats[row] if repeats.size else F32(1)
             for j in range(width):
-                shared = times * (level[j] + slope[j] * (y[i, j] - mean[j]))
-                d_y[k, j] = scale[j] * (passed(i, j) - (shared if by_batch else F32(0)))
+                shared = times * (level[j] + slope[j] * (y[row, j] - mean[j]))
+                d_y[k, j] = scale[j] * (passed(row, j) - (shared if by_batch else F32(0)))
         if for_weight:
             multiply(d_weight, x[start:end], d_y, True)
         if for_x and weight.shape[1]:

@@ -12,15 +12,16 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, config, types
+from numba.core import cgutils, types
 from numba.core.codegen import get_host_cpu_features
 
 from .jit import F32, Array, loop
 
 # The sums of a tile fill twelve vector registers.
-_ROWS, _COLUMNS = 6, 32 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+_ROWS, _COLUMNS = 6, 32 if "+avx512f" in get_host_cpu_features() else 16
 BLOCK = 16 * _ROWS
 """The rows that stay in cache together."""
+_intrinsic: Any = numba.extending.intrinsic
 
 
 @loop
@@ -47,7 +48,7 @@ def multiply(out: Array, left: Array, right: Array, transposed: bool) -> None:
                         out[row + i, column + j] = spare[i, j] + (out[row + i, column + j] if transposed else F32(0))
 
 
-@numba.extending.intrinsic
+@_intrinsic
 def _tile(_: Any, out: Any, place: Any, lines: Any, adding: Any, left: Any, right: Any, operands: Any) -> Any:
     """Writes or adds `lines` rows of one tile, from `place` in `out`. left[i, k] lies at first + i * down + k * on.
 
