@@ -9,7 +9,6 @@ from .cache.locations import Locations
 from .cache.manifest import DamagedDataset, verify
 from .catalog import Family
 from .core.dataset import Dataset
-from .core.endpoints import endpoint_facts
 from .errors import GraphshiftError
 from .registry import registered
 
@@ -68,6 +67,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 def _labels(dataset: Dataset, labels: Any) -> dict[str, Any]:
+    from .core.endpoints import endpoint_facts  # Listing datasets needs no NumPy.
+
     if not dataset.endpoints:
         return {"class_counts": labels.bincount(minlength=dataset.num_classes).tolist()}
     columns = zip(dataset.endpoints, labels.numpy().T, strict=True)
