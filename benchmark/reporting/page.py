@@ -137,9 +137,15 @@ def _render(sections: list[Section], about: summary.About, neighbours: dict[str,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"sparkline": _sparkline, "settings": _settings, "points": _points}
+    environment.tests["with_network"] = _with_network
     environment.globals |= {"controls": controls, "glossary": glossary, "labels": labels, "summary": summary}
     environment.globals |= {"counted": counted, "WITHIN": WITHIN}
     return environment.get_template("report.html.jinja").render(sections=sections, about=about, neighbours=neighbours)
+
+
+def _with_network(record: Record) -> bool:
+    """Every recipe has the protocol's networks and schedule, but a forest, or a plug-in like it, trains no weights."""
+    return record.parameters != 0 and record.recipe.method != "forest"
 
 
 def _points(score: float | None) -> str:

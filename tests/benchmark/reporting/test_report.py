@@ -220,3 +220,12 @@ def test_a_view_gets_a_folder_of_its_own(fake, tmp_path):
     assert page.parents[1] == tmp_path / "views" and {path.name for path in tmp_path.iterdir()} == {"plans", "views"}
     names = re.findall('<th scope="row">(.*?)</th>', page.read_text("utf-8"))
     assert list(map(html.unescape, names[:2])) == [ODD, "ERM"]
+
+
+@pytest.mark.parametrize("method, parameters, listed", [("forest", None, False), ("Trees", 0, False), ("erm", 9, True)])
+def test_a_panel_lists_networks_and_a_schedule_only_if_they_were_used(fake, out, method, parameters, listed):
+    text = report(
+        fake.store(out, fake.slots(method, "mine", ["failed" if parameters is None else 70], parameters=parameters))
+    ).read_text()
+    assert "<dt>Settings</dt>" in text
+    assert ("<dt>Network</dt>" in text) == ("<dt>Schedule</dt>" in text) == listed
