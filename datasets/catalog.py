@@ -63,6 +63,19 @@ _ALL = [
 _ALL += [replace(f, name=f"{f.name}-symmetric", title=f"{f.title} symmetric", like=(f.name,)) for f in _ALL if f.bias]
 FAMILIES = {family.name: family for family in _ALL}
 FAMILY_OF = {variant: family for family in FAMILIES.values() for variant in family.variants}
+# No user's dataset may be named like these families or their variants. Never add to them: later names stay free,
+# since a user's own good-hiv may be older than ours.
+RESERVED = (
+    *("tpg", "tpg-symmetric", "spmotif", "spmotif-symmetric"),
+    *("ec50", "ki", "ki-standin", "mnist-75sp", "graph-sst2", "molhiv"),
+)
+BUILT_IN_PREFIX = "built-in:"
+"""Before a name, it finds the built-in dataset that a user's own hides."""
+
+
+def family_of(name: str, own: bool) -> Family | None:
+    """A user's `own` dataset has none, whatever its name."""
+    return None if own else FAMILY_OF.get(name)
 
 
 def sources_of(name: str) -> tuple[SourceSpec, ...]:

@@ -16,7 +16,7 @@ from .cache.manifest import DamagedDataset, Manifest, verify
 from .catalog import FAMILY_OF, Family
 from .core.dataset import Dataset
 from .errors import CannotWrite, GraphshiftError
-from .registry import DatasetSpec, one_dataset
+from .registry import DatasetSpec, one_dataset, warn_of_namesake
 from .sources import raw_files
 from .sources.context import BuildContext
 from .user_code.functions import UserFunction
@@ -47,6 +47,7 @@ def obtain(
 ) -> tuple[Path, Manifest]:
     """The dataset's verified folder, which `store.read` opens on any machine, and its description."""
     name = spec.name
+    warn_of_namesake(spec)
     try:
         if isinstance(spec.maker, Family):
             return _built_in(name, locations, sources, progress)

@@ -93,7 +93,7 @@ def _prepare(args: Namespace) -> int:
 def _prepare_one(spec: DatasetSpec, protocol: Protocol | None, args: Namespace) -> bool:
     from ...datasets.loading import obtain
 
-    sources = protocol.setup(spec.name).sources if protocol else ()
+    sources = protocol.setup(spec.name, spec.own).sources if protocol else ()
     try:
         _, built = obtain(spec, Locations.resolve(args.data, args.cache, args.offline), sources, progress=True)
     except CannotWrite:
@@ -109,8 +109,8 @@ def _info(args: Namespace) -> int:
     from ...datasets.inventory import describe
     from ...datasets.loading import load
 
-    name = one_dataset(args.name, args.cache).name
-    sources = load_protocol(args.protocol).setup(name).sources if args.protocol else ()
+    spec = one_dataset(args.name, args.cache)
+    sources = load_protocol(args.protocol).setup(spec.name, spec.own).sources if args.protocol else ()
     facts = describe(load(args.name, args.data, args.cache, args.offline, sources, progress=True))
     if args.json:
         print(json.dumps(facts, indent=2))

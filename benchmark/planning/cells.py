@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ...datasets import Dataset, GraphshiftError
 from ...datasets.cache.manifest import read_manifest
 from ...datasets.cache.store import map_files
+from ...datasets.catalog import family_of
 from ...datasets.errors import CannotWrite
 from ...datasets.loading import obtain
 from ...datasets.registry import DatasetSpec, distinct, registered, resolve
@@ -111,7 +112,7 @@ def plan_cells(request: Request, progress: bool) -> list[PlannedCell]:
 
 def expected_on(request: Request, data: Data) -> list[Expected]:
     """What each row expects on a dataset that is known from a record, and needn't be available."""
-    dataset = DatasetSpec(data.name, None, data.name)
+    dataset = DatasetSpec(data.name, family_of(data.name, data.own), data.name)
     return [_cell(request, row, dataset, data).expected for row in _rows(request)]
 
 
@@ -123,7 +124,7 @@ def _rows(request: Request) -> list[_PlannedRow]:
 
 def _obtain(request: Request, spec: DatasetSpec, progress: bool) -> BuiltDataset | str:
     """The dataset, or why it is unavailable. A fault in a user's function stops the command."""
-    setup = request.protocol.setup(spec.name)
+    setup = request.protocol.setup(spec.name, spec.own)
     try:
         folder, _ = obtain(spec, request.locations, setup.sources, progress)
         dataset = _mapped(folder)
@@ -156,7 +157,7 @@ def _cell(
 ) -> PlannedCell:
     ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
-    setup = protocol.setup(dataset.name)
+    setup = protocol.setup(dataset.name, dataset.own)
     published = protocol_values(ref, setup)
     defaults = published | overrides
     try:

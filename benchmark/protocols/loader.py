@@ -10,14 +10,15 @@ from typing import Any
 import msgspec
 
 from ...datasets.cache.locations import expanded
-from ...datasets.catalog import FAMILIES, FAMILY_OF
+from ...datasets.catalog import FAMILIES, FAMILY_OF, family_of
 from ...datasets.errors import GraphshiftError, unknown_name
 from ...datasets.user_code.faults import short
 from .schema import Setup
 from .validation import checked
 
 PROTOCOLS = ("quick", "laptop", "paper")
-TABLES = ("all", "drugood", "imported", *FAMILIES, *FAMILY_OF)
+_GROUPS = ("all", "drugood", "imported")
+TABLES = (*_GROUPS, *FAMILIES, *FAMILY_OF)
 """The tables under `data`, beside those for a user's own datasets."""
 
 
@@ -39,13 +40,21 @@ class Protocol:
         """What follows `--protocol` in a record's command."""
         return f"./{short(str([*self.files][-1]))}" if self.files else self.name
 
-    def setup(self, dataset: str) -> Setup:
-        """Later tables win. Within each layer: `all`, the datasets that this one is like, its family, and itself."""
-        names = ["all", "imported", *({dataset} - {*TABLES})]  # A user's dataset may be called "drugood".
-        if family := FAMILY_OF.get(dataset):
+    def setup(self, dataset: str, own: bool = False) -> Setup:
+        """Later tables win. Within each layer: `all`, the datasets that this one is like, its family, and itself.
+
+        A user's `own` dataset has `all`, `imported` and, in the user's files alone, the table of its name.
+        """
+        if family := family_of(dataset, own):
             inherited = [name + end for name in family.like for end in ("", family.suffix(dataset))]
-            names = ["all", *inherited, family.name, dataset]
-        tables: list[dict[str, Any]] = [layer.get(name, {}) for layer in self.layers for name in dict.fromkeys(names)]
+            in_ours = in_files = ["all", *inherited, family.name, dataset]
+        else:
+            in_ours = ["all", "imported"]
+            in_files = [*in_ours, *({dataset} - {*_GROUPS})]  # A user's dataset may be called "drugood".
+        names = [in_ours] * (len(self.layers) - len(self.files)) + [in_files] * len(self.files)
+        tables: list[dict[str, Any]] = [
+            layer.get(name, {}) for layer, each in zip(self.layers, names, strict=True) for name in dict.fromkeys(each)
+        ]
         try:
             return msgspec.convert(reduce(_merged, tables), Setup)
         except (msgspec.ValidationError, GraphshiftError) as error:

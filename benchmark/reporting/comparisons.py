@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from ...datasets.catalog import FAMILIES
 from ..tables import labels
 from ..tables.board import Board, spread
 from ..tables.published import likeness, published
@@ -101,7 +100,7 @@ def bias(board: Board) -> Chart:
     families = {}
     for column in board.columns:
         variants = board.variants(column)
-        family = FAMILIES.get(column.key)
+        family = column.family
         if family and family.bias and sum(bool(board.data(variant)) for variant in variants) > 1:
             families[column] = family, variants
     if not families:

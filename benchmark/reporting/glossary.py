@@ -4,7 +4,6 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
-from ...datasets.catalog import FAMILIES
 from ..tables import labels
 from ..tables.board import Board, Column
 
@@ -38,8 +37,7 @@ def setting(method: str, name: str) -> str:
 
 def of_family(kind: str, column: Column) -> str:
     """The entry of the column's family, or of one that it is like. Empty if there is none."""
-    families = (family for family in FAMILIES.values() if column.datasets[0] in family.variants)
-    names = (name for family in families for name in (family.name, *family.like))
+    names = (column.family.name, *column.family.like) if column.family else ()
     return next(filter(None, map(_entries(kind).get, names)), "")
 
 

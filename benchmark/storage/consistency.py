@@ -16,6 +16,7 @@ class Consistency:
         self.network_names = {name for _, recipe in known for name in _flat(recipe.architecture)}
         self.current = {key: value for row, recipe in known for key, value in self._shared(row, recipe)}
         self.values = {_column(entry): entry.method_values for entry in oldest_first if entry.method_values is not None}
+        self.own = {(row.protocol, recipe.data.name): recipe.data.own for row, recipe in known}
 
     def edit(self, entry: Expected) -> str | None:
         """Why this row is outdated by an edit of a method's values in its protocol, if it is."""

@@ -106,6 +106,11 @@ class Data(Struct, frozen=True, omit_defaults=True):
     source: str
     metric: str
 
+    @property
+    def own(self) -> bool:
+        """Whether it is the user's. Its name can't tell, since a later release may have built that name in."""
+        return self.provenance == "imported"
+
 
 class Recipe(Struct, frozen=True, omit_defaults=True):
     """All that decides a run's result, except its seed. A new field needs a default, which stays out of the id."""

@@ -1,10 +1,10 @@
 """The state of each run, from the records and plans of a results folder. Tables and `status` work from this."""
 
+import dataclasses
 import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -21,7 +21,7 @@ from .records import TRIAL_SEED, Expected, Plan, Recipe, Record, Row, sign
 State = Literal["done", "running", "failed", "missing", "outdated", "skipped"]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Slot:
     """One seed of one row on one dataset."""
 
@@ -33,6 +33,8 @@ class Slot:
     """Set when the state is "done" or "failed". Done slots of one row and dataset all share a recipe."""
     reason: str | None = None
     """Why it isn't done, in words fit for a table's note."""
+    own_data: bool = False
+    """Whether the dataset is the user's, even if a built-in one has its name."""
 
 
 def winner(candidates: list[Recipe], trials: Mapping[str, Record]) -> int | None:
@@ -110,7 +112,9 @@ def slots_of(out: Path, records: dict[str, Record], trials: dict[str, Record], p
         cells[cell_key(entry.row, entry.dataset)].append(entry)
     damaged = {path.name[:-5].rpartition("-")[2] for path in json_files(out / paths.RECORDS)} - records.keys()
     view = _View(records, trials, _running(out), damaged, Consistency(entries))
-    return [slot for history in cells.values() for slot in view.slots(history)]
+    slots = (slot for history in cells.values() for slot in view.slots(history))
+    own = view.consistency.own
+    return [dataclasses.replace(s, own_data=True) if own.get((s.row.protocol, s.dataset)) else s for s in slots]
 
 
 class _View(msgspec.Struct):
@@ -181,7 +185,7 @@ def _with_one_title_per_row(slots: list[Slot]) -> Iterator[Slot]:
     for slot in slots:
         row = replace(slot.row, title="/".join(sorted(titles[slot.row.protocol, slot.row.label])))
         record = replace(slot.record, row=row) if slot.record else None
-        yield Slot(row, slot.dataset, slot.seed, slot.state, record, slot.reason)
+        yield Slot(row, slot.dataset, slot.seed, slot.state, record, slot.reason, slot.own_data)
 
 
 def _order(slot: Slot) -> tuple:

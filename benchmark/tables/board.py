@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from ...datasets.catalog import FAMILIES, FAMILY_OF
+from ...datasets.catalog import FAMILIES, FAMILY_OF, Family, family_of
 from ...methods.catalog import BUILT_IN
 from ..storage.records import Data, Record, Row, setting_text
 from ..storage.states import Slot
@@ -37,6 +37,12 @@ class Column:
     datasets: tuple[str, ...]
     out_of: int = 1
     """How many variants the whole family has."""
+    own: bool = False
+    """Whether it is the user's dataset."""
+
+    @property
+    def family(self) -> Family | None:
+        return family_of(self.datasets[0], self.own)
 
     @property
     def whole(self) -> bool:
@@ -105,7 +111,7 @@ class Board:
         self.rows = rows or every_row
         self.erms = [row for row in every_row if row.method == "erm"]
         """The baselines, which count even where they aren't among the chosen rows."""
-        self.columns = columns or _columns({dataset for _, dataset in self._slots})
+        self.columns = columns or _columns(slots)
         self.datasets = list(dict.fromkeys(dataset for column in self.columns for dataset in column.datasets))
         self.records = [
             slot.record
@@ -129,7 +135,7 @@ class Board:
 
     def variants(self, column: Column) -> list[Column]:
         """A column for each dataset of `column`."""
-        return [Column(dataset, dataset, (dataset,)) for dataset in column.datasets]
+        return [Column(dataset, dataset, (dataset,), own=column.own) for dataset in column.datasets]
 
     def data(self, column: Column) -> list[Data]:
         """What the column's cells were measured on. Empty if nothing has finished."""
@@ -144,8 +150,7 @@ class Board:
             return self.measure.metric
         if data := self.data(column):
             return data[0].metric
-        family = FAMILY_OF.get(column.datasets[0])
-        return family.metric if family else None
+        return column.family.metric if column.family else None
 
     def scale(self, column: Column) -> Scale:
         return Scale.of(self.metric(column), (c.mean for row in self.rows if (c := self.cell(row, column)).scored))
@@ -220,12 +225,14 @@ def _reason(slot: Slot) -> str:
     return reason if len(reason) <= _LONGEST_REASON else reason[:_LONGEST_REASON] + ".."
 
 
-def _columns(datasets: set[str]) -> list[Column]:
+def _columns(slots: Sequence[Slot]) -> list[Column]:
+    own = {slot.dataset for slot in slots if slot.own_data or slot.dataset not in FAMILY_OF}
+    built_in = {slot.dataset for slot in slots} - own
     columns = []
     for family in FAMILIES.values():
-        if asked := tuple(variant for variant in family.variants if variant in datasets):
+        if asked := tuple(variant for variant in family.variants if variant in built_in):
             columns.append(Column(family.name, family.title, asked, len(family.variants)))
-    return columns + [Column(name, name, (name,)) for name in sorted(datasets - FAMILY_OF.keys(), key=_natural)]
+    return columns + [Column(name, name, (name,), own=True) for name in sorted(own, key=_natural)]
 
 
 def _natural(text: str) -> tuple[Any, ...]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ...datasets.catalog import FAMILY_OF
+from ...datasets.catalog import family_of
 from ..storage.records import Chance, Record
 from ..text import counted
 
@@ -46,7 +46,8 @@ def near_chance(record: Record) -> bool:
 def _even_chance(record: Record) -> Chance | None:
     """As if the classes were equally common."""
     data = record.recipe.data
-    classes = FAMILY_OF[data.name].classes if data.name in FAMILY_OF else 2 if data.metric == "roc_auc" else None
+    family = family_of(data.name, data.own)
+    classes = family.classes if family else 2 if data.metric == "roc_auc" else None
     return Chance(math.log(classes), 100 / classes) if classes else None
 
 

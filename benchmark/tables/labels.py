@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 
-from ...datasets.catalog import FAMILY_OF
 from ..metrics import METRICS
 from ..storage.records import Row
 from ..text import counted
@@ -92,9 +91,7 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
         for column in columns
         if board.mixes_builds(column)
     ]
-    found += dict.fromkeys(
-        FAMILY_OF[name].caveat for column in columns for name in column.datasets if name in FAMILY_OF
-    )
+    found += dict.fromkeys(column.family.caveat for column in columns if column.family)
     if any(row.method == "dlg-plus" for row in rows):
         found.append(DLG_PLUS)
     return [remark for remark in (*found, *board.notes) if remark]

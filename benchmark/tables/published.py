@@ -68,7 +68,7 @@ def likeness(board: Board, column: Column) -> Likeness:
 
 def published(row: Row, column: Column, source: str = _TABLE_I) -> Published | None:
     """The figure for the same method on the same variants. A row with settings of its own has none."""
-    if not column.whole or row.settings:
+    if column.own or not column.whole or row.settings:
         return None
     return _figures().get((source, row.method, column.key))
 

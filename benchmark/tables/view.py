@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from ...datasets.cache.locations import expanded
+from ...datasets.catalog import BUILT_IN_PREFIX
 from ...datasets.errors import GraphshiftError, unknown_name
 from ..storage.records import Row
 from ..storage.states import status
@@ -93,7 +94,10 @@ def _sources(board: Board, row: Row) -> set[str]:
 
 def _columns(board: Board, name: str) -> list[Column]:
     """A family's column, or a column for one variant alone. `./mine.py:function` means that function's."""
-    name = name.rpartition(":")[2]
     every = [*board.columns, *(variant for column in board.columns for variant in board.variants(column))]
+    # As in `run`, the user's dataset hides a built-in one of its name.
+    own = [] if name.lower().startswith(BUILT_IN_PREFIX) else [column for column in every if column.own]
+    every = own + [column for column in every if not column.own]
+    name = name.rpartition(":")[2]
     exact = [column for column in every if name == column.key]
     return (exact or [c for c in every if name.casefold() in (c.key.casefold(), c.title.casefold())])[:1]

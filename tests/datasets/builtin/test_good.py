@@ -158,9 +158,3 @@ def test_real_concept_shift_by_size_has_the_released_sizes_on_average(real_data)
     shares = [aligned[draws[0] == env].mean() for env in range(5)]
     # What the passes' probabilities give, where 47% of all molecules are aligned.
     assert shares == pytest.approx([0.94, 0.91, 0.77, 0.09, 0.03], abs=0.02)
-
-
-def test_an_older_import_of_the_same_name_is_not_passed_over(places):
-    (places["cache"] / "imported" / "GOOD-HIV-size").mkdir(parents=True)
-    with pytest.raises(GraphshiftError, match=r"Rename the folder .*GOOD-HIV-size"):
-        load("good-hiv-size", **places)
