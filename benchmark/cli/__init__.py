@@ -70,4 +70,7 @@ def _dispatch(words: list[str]) -> int:
         raise unknown_name("command", name, COMMANDS)
     command = import_module(f".{name}", __package__)
     command.add_arguments(parsers[name])
-    return command.execute(parsers[name].parse_args(words[1:]))
+    # Otherwise, argparse ends the list of models at the first flag, and takes the last of them for the file.
+    intermixed = name == "predict" and "--" not in words
+    parse = parsers[name].parse_intermixed_args if intermixed else parsers[name].parse_args
+    return command.execute(parse(words[1:]))

@@ -36,9 +36,13 @@ def execute(args: Namespace) -> int:
     from ..inference.prediction import prepare, to_csv
 
     names = ("out", "best", "dataset", "rank", "ascending", "top", "smiles", "sheet", "method", "backbone")
+    models, file = args.model, args.file
+    if args.best and len(models) == 1 and _are_swapped(models[0], file):
+        models, file = [file], models[0]
     with warnings.catch_warnings(record=True) as caught:
-        job = prepare(args.model, args.file, **{name: getattr(args, name) for name in names}, progress=True)
+        job = prepare(models, file, **{name: getattr(args, name) for name in names}, progress=True)
     _say([*filter(None, [job.best]), *dict.fromkeys(f"Warning: {warning.message}" for warning in caught)])
+    _say(f"{column} is the probability of '{name}'." for column, name in job.positives.items())
     tally = _Tally()
     texts = to_csv(job.ranking.apply(map(tally.add, job.pieces)))
     if job.out is None:
@@ -47,6 +51,11 @@ def execute(args: Namespace) -> int:
         write_atomically(job.out, (text.encode() for text in texts))
     _say(tally.lines(args.out))
     return int(tally.counts["problem"] == tally.rows)
+
+
+def _are_swapped(folder: Path, file: Path) -> bool:
+    """As in `predict new.sdf --best DIR`. The input may be a folder too, of graphs."""
+    return file.is_dir() and (folder.is_file() or ((file / "models").is_dir() and not (folder / "models").is_dir()))
 
 
 def _say(lines: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ import torch
 from ...datasets import GraphshiftError
 from ...datasets.core.packed import Packed
 from ...datasets.core.split import to_graphs
+from ...datasets.importing.text import word
 from ...datasets.importing.unlabelled import Needs
 from ...datasets.user_code.faults import describe_error
 from ...methods.base import Method
@@ -55,6 +56,13 @@ class Ensemble:
                     f"{paths[0].name} predicts {', '.join(first.outputs)} ({first.task.kind}), and {path.name} "
                     f"predicts {', '.join(each.outputs)} ({each.task.kind}), so they can't be averaged."
                 )
+            ones = ("1",) * len(first.outputs)
+            for name, one, other in zip(first.outputs, first.positives or ones, each.positives or ones, strict=True):
+                if word(one) != word(other):
+                    raise GraphshiftError(
+                        f"The positive class of '{name}' is '{one}' in {paths[0].name} and '{other}' in {path.name}, "
+                        "so they can't be averaged."
+                    )
         known = [frozenset(each.elements) for each in descriptions if each.elements is not None]
         return cls(list(networks), first, frozenset.intersection(*known) if known else None)
 

@@ -33,7 +33,7 @@ from ..training import checkpoints
 from ..training.checkpoints import copied
 
 FORMAT = 3
-"""Format 3 adds endpoints to the task, and the elements."""
+"""Format 3 adds endpoints to the task, their positive classes, and the elements."""
 _KEY = "graphshift"
 
 
@@ -60,6 +60,8 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     elements: tuple[str, ...] | None = None
     """Those of the training set's molecules."""
+    positives: tuple[str, ...] = ()
+    """As in `Dataset`."""
     checksum: str = ""
     """Of the weights and the rest of this description. In format 1, of the weights alone."""
 
@@ -84,6 +86,7 @@ def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed:
         protocol=recipe.protocol,
         seed=seed,
         elements=_elements(dataset),
+        positives=dataset.positives,
     )
     description = msgspec.structs.replace(description, checksum=_checksum(weights, msgspec.json.encode(description)))
     write_atomically(path, safetensors.torch.save(weights, {_KEY: msgspec.json.encode(description).decode()}))

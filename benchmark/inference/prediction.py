@@ -12,7 +12,7 @@ from ...datasets import GraphshiftError
 from ...datasets.cache.locations import expanded
 from ...datasets.errors import unknown_name
 from ...datasets.importing.readers.graph_objects import as_list
-from ...datasets.importing.text import normalised
+from ...datasets.importing.text import cell_text, normalised
 from ...datasets.importing.unlabelled import read_unlabelled
 from ..escaping import csv_text
 from ..storage.atomic import write_atomically
@@ -45,14 +45,27 @@ def predict(
     on `dataset` is used, as `attrs["best"]` then says. A row that can't be scored says why under "problem". `rank`
     names the class or endpoint to sort by, and `top` keeps the first rows. `out` gets the result as CSV. `smiles` names
     the column of molecules, and `method` and `backbone` say where the code of a plug-in and of your own backbone is.
+    A DataFrame keeps its index and its columns' types. `attrs["positives"]` names the class of each "p_ENDPOINT".
     """
     job = prepare(model, inputs, out, best, dataset, rank, ascending, top, smiles, sheet, method, backbone, progress)
     frame = pd.concat(job.ranking.apply(job.pieces), ignore_index=True)
-    if job.best:
-        frame.attrs["best"] = job.best
     if job.out is not None:
         write_atomically(job.out, (text.encode() for text in to_csv([frame])))
+    if isinstance(inputs, pd.DataFrame):
+        frame = _with_columns(frame, inputs)
+    if isinstance(inputs, pd.DataFrame | pd.Series):
+        frame.index = inputs.index.take(frame.iloc[:, 0].to_numpy())
+    frame.attrs = {name: value for name, value in (("best", job.best), ("positives", job.positives)) if value}
     return frame
+
+
+def _with_columns(frame: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
+    """The input's own columns in place of their text. They stand after the column of positions."""
+    end = 1 + inputs.shape[1]
+    own = inputs.iloc[frame.iloc[:, 0].to_numpy()].reset_index(drop=True)
+    names = zip(inputs.columns, frame.columns[1:end], strict=True)
+    own.columns = pd.Index([given if cell_text(given) == name else name for given, name in names], tupleize_cols=False)
+    return pd.concat([frame.iloc[:, :1], own, frame.iloc[:, end:]], axis=1)
 
 
 class Ranking(NamedTuple):
@@ -81,6 +94,8 @@ class Job(NamedTuple):
     ranking: Ranking
     out: Path | None
     best: str | None
+    positives: dict[str, str]
+    """The class whose probability each endpoint's column holds, unless it is 1 in all."""
 
 
 def prepare(
@@ -108,7 +123,9 @@ def prepare(
         _check_target(out, [*models, *_files(inputs)])
     ensemble = Ensemble.load(models, method, [str(each) for each in _listed(backbone)])
     ranking = _ranking(ensemble, rank, ascending, top)
-    return Job(frames(ensemble, read_unlabelled(inputs, ensemble.needs, smiles, sheet, progress)), ranking, out, reason)
+    pieces = frames(ensemble, read_unlabelled(inputs, ensemble.needs, smiles, sheet, progress))
+    positives = dict(zip(mean_columns(ensemble), ensemble.description.positives, strict=False))
+    return Job(pieces, ranking, out, reason, positives)
 
 
 def to_csv(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:

@@ -41,6 +41,7 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     files: dict[str, str]
     """The checksum of each other file in the folder."""
     endpoints: tuple[str, ...] = ()
+    positives: tuple[str, ...] = ()
 
     @property
     def format(self) -> int:

@@ -52,6 +52,8 @@ class Dataset:
 
     With the metric "rmse" they hold measurements, and with "roc_auc" 0 or 1. NaN is a gap.
     """
+    positives: tuple[str, ...] = ()
+    """The class that 1 stands for in each endpoint, such as ">=5". Empty if the labels were given as 0 and 1."""
 
     @property
     def splits(self) -> dict[str, "Split"]:

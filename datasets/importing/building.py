@@ -92,6 +92,7 @@ def _dataset(name: str, source: InputData, targets: Targets, assignment: Assignm
         features=source.features,
         class_names=targets.class_names,
         endpoints=targets.endpoints,
+        positives=targets.positives,
         metric=targets.metric,
         provenance="imported",
         source=f"{source.title}, {assignment.how}",
@@ -153,5 +154,5 @@ def _holds(folder: Path, dataset: Dataset) -> bool:
         stored = verify(folder)
     except GraphshiftError as error:
         raise GraphshiftError(f"{error} Choose another --name, or pass --replace to discard it.") from None
-    facts = ("fingerprint", "class_names", "endpoints", "metric")
+    facts = ("fingerprint", "class_names", "endpoints", "positives", "metric")
     return all(getattr(stored, name) == getattr(dataset, name) for name in facts)

@@ -37,7 +37,7 @@ def make(name: str, function: UserFunction, locations: Locations) -> tuple[Datas
     """The function's dataset, the folder where it belongs, and what a user should know about it."""
     dataset, notes = function.call(locations, partial(_to_dataset, name))
     facts = [dataset.fingerprint, dataset.features, dataset.class_names, dataset.metric, dataset.featuriser]
-    facts += dataset.endpoints
+    facts += dataset.endpoints + dataset.positives
     smiles = [split.smiles and [split.smiles[at] for at in split.indices.tolist()] for split in dataset.splits.values()]
     digest = hashlib.sha256(msgspec.json.encode([facts, smiles])).hexdigest()[:12]
     return dataset, locations.built / name / f"function-{digest}", notes
@@ -169,6 +169,8 @@ def _check_parts(dataset: Dataset) -> None:
     endpoints = dataset.endpoints
     if endpoints and (dataset.class_names or len(set(endpoints)) < len(endpoints)):
         raise GraphshiftError("its endpoints must have different names, and leave class_names empty.")
+    if dataset.positives and (len(dataset.positives) != len(endpoints) or dataset.metric != "roc_auc"):
+        raise GraphshiftError("its positives must name one class for each two-class endpoint, or be empty.")
     if dataset.metric not in (("rmse", "roc_auc") if endpoints else ("accuracy", metric_for(dataset.class_names))):
         labels = "endpoints" if endpoints else f"{dataset.num_classes} classes"
         raise GraphshiftError(f"the metric '{dataset.metric}' can't score its {labels}.")

@@ -20,6 +20,12 @@ def word(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())
 
 
+def values_in(cell: str) -> list[str]:
+    """The different values on a cell's lines or between its tabs. As one `word`, 37 above 136 would be 37,136."""
+    parts = cell.replace("\t", "\n").splitlines()
+    return list({word(part): part.strip() for part in parts if part.strip()}.values()) if len(parts) > 1 else [cell]
+
+
 def cell_text(value: Any) -> str:
     """A value from a workbook or from Python, as a text file would hold it."""
     if isinstance(value, datetime) and value == value and value.time() == time():

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from ...errors import GraphshiftError
 from ..input_data import InputData
+from ..numbers import readings
 from ..readers.table import find_column
-from ..text import NO_VALUE, normalised, word
+from ..text import NO_VALUE, word
 
 _SPELLINGS = {"<": "< << lt LT", "<=": "<= =< ≤ le LE", ">": "> >> gt GT", ">=": ">= => ≥ ge GE"}
 SIGNS = {
@@ -18,12 +19,19 @@ SIGNS = {
 """ChEMBL puts its signs in quotes, of which a spreadsheet may hide the first."""
 _EXACT = {"=", "==", "~", "≈", "eq"} | NO_VALUE
 _SIGN_WORDS = re.compile("qualifier|qual|relationship|relation|operator|modifier|mod|prefix|sign|censoring|censored")
-_UNIT_WORDS = re.compile("units?$|^units?")
-_LOGARITHM = re.compile(r"p(ic|ec|ac|xc|cc|ld|gi|k|chembl)|neglog")
+_UNIT_WORDS = re.compile(r"(?<!sub)(units?([\W_]*of[\W_]*measure(ment)?)?|uom)(?![a-z])|^units?")
+_AMOUNT = r"(%|[kdcmuμnpf]?(m|mol|g|l|s)|h|hr|min|ppm|k?cal|k?j)"
+_UNIT = rf"\s*{_AMOUNT}(\s*/\s*{_AMOUNT})*\s*"
+_UNIT_IN_HEADING = re.compile(rf"\({_UNIT}\)|\[{_UNIT}\]|[\W_][munpμ]m(?![^\W_])")
+_LOGARITHM = re.compile(
+    r"pK|(?i:(?<![a-z])p(ic|ec|ac|xc|cc|ld|gi|k|chembl)|p(ic|ec|ac|xc|cc|ld|gi)\d"
+    r"|(neg(ative)?|minus)[\W_]*log|[-\u2212]\s*log|log(10)?\W*1/)"
+)
+"""A negative logarithm, anywhere in a heading."""
 
 
 def is_unit_heading(heading: str) -> bool:
-    return bool(_UNIT_WORDS.search(normalised(heading)))
+    return bool(_UNIT_WORDS.search(word(heading)))
 
 
 def measurements(source: InputData, labels: Sequence[str], qualifiers: Sequence[str]) -> list[list[str]]:
@@ -45,7 +53,7 @@ def measurements(source: InputData, labels: Sequence[str], qualifiers: Sequence[
     for label, qualifier in zip(labels, chosen, strict=True):
         cells = source.column(label)
         measured = [word(cell) not in NO_VALUE for cell in cells]
-        _refuse_mixed_units(source, label, measured)
+        _check_units(source, label, labels, measured)
         if qualifier is not None:
             source.notes.append(f"The signs of '{label}', such as '>', come from the column '{qualifier}'.")
             signs = source.column(qualifier)
@@ -72,8 +80,8 @@ def _holds_signs(cells: Sequence[str]) -> bool:
 
 def _stem(heading: str) -> str:
     """What a heading measures: "ic50" for "IC50 value (nM)"."""
-    bare = re.sub(r"\(.*?\)|\[.*?\]|[\W_][munpμ]m$", "", word(heading))
-    return re.sub("values?$|^values?", "", normalised(bare))
+    bare = re.sub(r"[\W_]+", "", _UNIT_IN_HEADING.sub("", word(heading)))
+    return re.sub("values?$|^values?", "", bare)
 
 
 def _own_signs(label: str, signed: Sequence[str], alone: bool) -> str | None:
@@ -81,28 +89,33 @@ def _own_signs(label: str, signed: Sequence[str], alone: bool) -> str | None:
     rest = {name: _SIGN_WORDS.sub("", _stem(name)) for name in signed}
     own = [name for name in signed if rest[name] == _SIGN_WORDS.sub("", _stem(label))]
     # Beside pIC50, a bare "relation" may be that of the IC50, which points the other way.
-    if not own and alone and not _LOGARITHM.match(_stem(label)):
+    if not own and alone and not _LOGARITHM.search(label):
         own = [name for name in signed if not rest[name]]
     if len(own) > 1:
         raise GraphshiftError(f"The signs of '{label}' could be in {' or '.join(own)}. Name one with --qualifier.")
     return own[0] if own else None
 
 
-def _refuse_mixed_units(source: InputData, label: str, measured: Sequence[bool]) -> None:
-    stems = {_stem(label)} if _LOGARITHM.match(_stem(label)) else {_stem(label), ""}
+def _check_units(source: InputData, label: str, labels: Sequence[str], measured: Sequence[bool]) -> None:
+    """Mixed units are refused in a column that is named after the label, and give a warning if they may be its own."""
     for name, cells in zip(source.header, source.columns, strict=True):
-        if name != label and is_unit_heading(name) and _stem(_UNIT_WORDS.sub("", normalised(name))) in stems:
-            units = {
-                _unit(cell): cell
-                for cell, has in zip(cells, measured, strict=True)
-                if has and word(cell) not in NO_VALUE
-            }
-            if len(units) > 1:
-                raise GraphshiftError(
-                    f"'{label}' mixes units ({', '.join(sorted(units.values())[:8])} in the column '{name}'), so its "
-                    "values can't be compared. Convert them, keep the rows of one unit, or use a column such as "
-                    "'pChEMBL Value'."
-                )
+        if name in labels or not is_unit_heading(name):
+            continue
+        used = dict.fromkeys(cell for cell, has in zip(cells, measured, strict=True) if has)
+        units = {_unit(cell): cell for cell in used if word(cell) not in NO_VALUE and not readings(cell)}
+        if len(units) < 2:
+            continue
+        found, owner = ", ".join(sorted(units.values())[:8]), _stem(_UNIT_WORDS.sub("", word(name)))
+        if owner == _stem(label):
+            raise GraphshiftError(
+                f"'{label}' mixes units ({found} in the column '{name}'), so its values can't be compared. Convert "
+                "them, keep the rows of one unit, or use a column such as 'pChEMBL Value'."
+            )
+        if owner not in map(_stem, labels):
+            source.notes.append(
+                f"Warning: the column '{name}' mixes units ({found}). If they are those of '{label}', its values can't "
+                "be compared: convert them, or keep the rows of one unit."
+            )
 
 
 def _unit(cell: str) -> str:

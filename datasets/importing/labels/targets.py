@@ -12,7 +12,7 @@ from ...errors import GraphshiftError, unknown_name
 from .. import limits
 from ..input_data import InputData
 from ..numbers import Decimal, read_numbers
-from ..text import NO_VALUE, word
+from ..text import NO_VALUE, values_in, word
 from .classes import NUMBERED_CLASSES, Labels, ambiguous, as_class, read_labels, relation
 
 TaskName = Literal["classification", "regression"]
@@ -42,6 +42,7 @@ class Targets:
     metric: Metric
     dropped: tuple[tuple[int, str], ...] = ()
     """The place and the reason of each value that became a gap in a row that has others."""
+    positives: tuple[str, ...] = ()
 
     @property
     def endpoints(self) -> tuple[str, ...]:
@@ -66,7 +67,8 @@ def metric_for(class_names: tuple[str, ...]) -> Metric:
 def read_targets(source: InputData, columns: Mapping[str, Sequence[str]], options: LabelOptions) -> Targets:
     """The source's `left_out` gains the rows without a label, and its `notes` what a user should know."""
     cells = {name: dict(zip(source.places, each, strict=True)) for name, each in columns.items()}
-    faults = _ignored(cells, options.ignore)
+    several = {name: _take_several(name, each, source.unit) for name, each in cells.items()}
+    faults = {name: each | several[name] for name, each in _ignored(cells, options.ignore).items()}
     cells = {name: {at: cell for at, cell in each.items() if at not in faults[name]} for name, each in cells.items()}
     span = NUMBERED_CLASSES if source.smiles else limits.CLASSES
     if options.task == "classification" and len(cells) == 1:
@@ -78,6 +80,7 @@ def read_targets(source: InputData, columns: Mapping[str, Sequence[str]], option
     if options.threshold is None and options.task == "classification":
         _check_named(options.positive, "class for --positive", cells)
     values = np.full((len(source.places), len(cells)), np.nan)
+    positives = []
     for position, (name, own) in enumerate(cells.items()):
         try:
             found: Mapping[int, float]
@@ -86,13 +89,32 @@ def read_targets(source: InputData, columns: Mapping[str, Sequence[str]], option
             else:
                 read = _two_classes(own, source.unit, options, span)
                 found, faults[name] = read.classes, faults[name] | read.faults
+                positives.append(read.class_names[1])
                 if read.class_names != ("0", "1"):
                     source.notes.append(f"In '{name}', the positive class is '{read.class_names[1]}'.")
         except GraphshiftError as error:
             raise GraphshiftError(f"In the column '{name}': {error}") from None
         values[:, position] = [found.get(place, np.nan) for place in source.places]
     dropped = _account_for_gaps(source, values, faults)
-    return Targets(tuple(cells), values, (), "rmse" if options.task == "regression" else "roc_auc", dropped)
+    metric: Metric = "rmse" if options.task == "regression" else "roc_auc"
+    return Targets(tuple(cells), values, (), metric, dropped, () if set(positives) == {"1"} else tuple(positives))
+
+
+def _take_several(name: str, cells: dict[int, str], unit: str) -> dict[int, str]:
+    """Remove the cells that hold different values, and give the reason for each. A repeated value counts once."""
+    faults = {}
+    for place, cell in list(cells.items()):
+        if len(values := values_in(cell)) > 1:
+            faults[place] = f"several values: {', '.join(map(repr, values))}"
+            del cells[place]
+        else:
+            cells[place] = "".join(values)
+    if faults and all(word(cell) in NO_VALUE for cell in cells.values()):
+        place, reason = min(faults.items())
+        raise GraphshiftError(
+            f"No label in '{name}' is a single value ({unit} {place} has {reason}). Keep one in each."
+        )
+    return faults
 
 
 def _check_named(names: Sequence[str], what: str, cells: Mapping[str, Mapping[int, str]]) -> None:

@@ -1,5 +1,6 @@
 """Tables that come through pandas: an .xlsx workbook, a DataFrame, and a list of molecules."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -17,7 +18,15 @@ from .layout import HEAD_ROWS, Layout, find_layout, smiles_column
 from .smiles import is_smiles
 from .table import InputRow, InputTable
 
-_AS_TYPED: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False}
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]')
+"""The parts of a number format in which a percent sign doesn't scale the value."""
+
+
+class _Percentage(float):
+    """A workbook stores 0.2 where it shows 20%."""
+
+    def __str__(self) -> str:
+        return f"{100 * self:.15g}%"
 
 
 def is_workbook(path: Path) -> bool:
@@ -30,7 +39,7 @@ def read_workbook(path: Path, smiles: str | None, wanted: Sequence[str], sheet: 
             limits.refuse_bytes(path, sum(each.file_size for each in archive.infolist()), limits.WORKBOOK_BYTES)
         # openpyxl warns of the styles and drawings that it skips.
         with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
-            # pandas fills in the whole rectangle, and forgets its declared size on the first reading.
+            # The whole rectangle is filled in, and its declared size is forgotten on the first reading.
             cells = {each.title: (each.max_row or 0) * (each.max_column or 0) for each in book.book.worksheets}
             name, layout = _choose_sheet(path, book, list(cells), smiles, wanted, sheet)
             if cells[name] > limits.WORKBOOK_CELLS:
@@ -38,7 +47,7 @@ def read_workbook(path: Path, smiles: str | None, wanted: Sequence[str], sheet: 
                     f"The sheet '{name}' of {path} spans {cells[name]:,} cells, which is over the limit of "
                     f"{limits.WORKBOOK_CELLS:,}. Save it as CSV."
                 )
-            frame = book.parse(name, **_AS_TYPED)
+            frame = _sheet(book, name)
     except (GraphshiftError, ImportError):
         raise
     except Exception as error:  # A damaged workbook can fail in the zip, XML or spreadsheet code.
@@ -59,6 +68,29 @@ def read_workbook(path: Path, smiles: str | None, wanted: Sequence[str], sheet: 
     return InputTable(path.name, "row", header, position, len(rows), rows.__iter__, notes, "point" if pointed else None)
 
 
+def _sheet(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
+    """Read cell by cell, since pandas drops the number formats."""
+    sheet = book.book[name]
+    sheet.reset_dimensions()  # Some programs declare too small a size.
+    table = []
+    for row in islice(sheet.rows, rows):
+        values = [_value(cell) for cell in row]
+        while values and values[-1] in (None, ""):
+            values.pop()
+        table.append(values)
+    return pd.DataFrame(table, dtype=object)
+
+
+def _value(cell: Any) -> Any:
+    if cell.data_type == "e":
+        return float("nan")
+    if cell.value is None or cell.data_type != "n":
+        return cell.value
+    if "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
+        return _Percentage(cell.value)
+    return int(cell.value) if int(cell.value) == cell.value else cell.value
+
+
 def _choose_sheet(
     path: Path, book: pd.ExcelFile, names: list[str], smiles: str | None, wanted: Sequence[str], sheet: str | None
 ) -> tuple[str, Layout]:
@@ -67,7 +99,7 @@ def _choose_sheet(
         raise unknown_name("sheet", sheet, names)
     layouts = {}
     for name in chosen:
-        head = [row for row in _rows(book.parse(name, nrows=2 * HEAD_ROWS, **_AS_TYPED), 1) if any(row.cells)]
+        head = [row for row in _rows(_sheet(book, name, 2 * HEAD_ROWS), 1) if any(row.cells)]
         if layout := find_layout(head[:HEAD_ROWS], smiles, wanted):
             layouts[name] = layout
     if not layouts:

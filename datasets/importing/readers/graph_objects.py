@@ -70,12 +70,12 @@ def _is_pyg(value: Any) -> bool:
 
 
 def as_list(graphs: Iterable[Any]) -> list[Any]:
-    """The graphs of a list, a dataset or a batch. One graph gives a list of one."""
+    """The graphs of a list, a dataset or a batch. One graph or molecule gives a list of one."""
     if isinstance(graphs, dgl.DGLGraph):
         return dgl.unbatch(graphs)
     if _is_pyg(graphs) and hasattr(graphs, "to_data_list"):
         return graphs.to_data_list()
-    return [graphs] if is_graph(graphs) else list(graphs)
+    return [graphs] if is_graph(graphs) or not np.iterable(graphs) else list(graphs)
 
 
 def own_label(graph: Any) -> Any:

@@ -1,6 +1,7 @@
 """SD files and molfiles. A record becomes a row: its structure's SMILES, its title, and its data fields."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -9,7 +10,7 @@ from rdkit import Chem, rdBase
 
 from ...errors import GraphshiftError
 from .. import limits
-from ..text import normalised
+from ..text import normalised, word
 from .table import InputRow, InputTable, find_column
 from .text_files import check_size, lines
 
@@ -34,18 +35,25 @@ def read_sd_file(path: Path, smiles: str | None) -> InputTable:
     check_size(path, limits.SD_BYTES)
     names: dict[str, None] = {}
     count = 0
+    distinct: set[str] = set()
     for count, (_, data) in enumerate(_records(path), start=1):
-        names |= dict.fromkeys(_FIELD.findall(data or ""))
+        own = dict.fromkeys(_FIELD.findall(data or ""))
+        names |= own
+        distinct.update(name for name, times in Counter(map(word, own)).items() if times > 1)
         limits.refuse_rows(path, count, "records")
         if len(names) > limits.COLUMNS:
             raise GraphshiftError(f"{path} is over the limit of {limits.COLUMNS:,} different fields.")
+    # IC50 and ic50 are one column, unless a record has both.
+    first = {word(name): name for name in reversed(names)}
+    column_of = {name: name if word(name) in distinct else first[word(name)] for name in names}
+    names = dict.fromkeys(column_of.values())
     taken = set(map(normalised, names))
     header = [*(f"record {name}" if name in taken else name for name in ("smiles", "title")), *names]
     position = 0 if smiles is None else find_column(header, smiles)
 
     def rows() -> Iterator[InputRow]:
         for place, (block, data) in enumerate(_records(path), start=1):
-            fields = _fields(data or "")
+            fields = {column_of[name]: value for name, value in _fields(data or "").items()}
             cells = ["", block.partition("\n")[0].strip(), *(fields.get(name, "") for name in names)]
             fault = "bad structure: it has no line 'M  END'" if data is None else None
             if data and _END.search(data):
@@ -86,13 +94,24 @@ def _divided(held: list[str]) -> tuple[str, str | None]:
 
 
 def _fields(data: str) -> dict[str, str]:
-    """Read apart from the structure, so that a record with a bad one still shows its name."""
+    """Read apart from the structure, so that a record with a bad one still shows its name.
+
+    A repeated field has its values on separate lines. RDKit would keep only the last, so it is given other names.
+    """
+    keys: dict[str, list[str]] = {}
+
+    def renamed(match: re.Match[str]) -> str:
+        own = keys.setdefault(match[1], [])
+        own.append(f"{match[1]}\x1f{len(own)}" if own else match[1])
+        return f"{match[0][: match.start(1) - match.start()]}{own[-1]}>"
+
     supplier = Chem.SDMolSupplier()
     with rdBase.BlockLogs():
-        supplier.SetData(f"{_NO_ATOMS}{data}\n$$$$\n")
+        supplier.SetData(f"{_NO_ATOMS}{_FIELD.sub(renamed, data)}\n$$$$\n")
         holder = next(supplier, None)
-    return (
-        {}
-        if holder is None
-        else {name: holder.GetProp(name).strip() for name in _FIELD.findall(data) if holder.HasProp(name)}
-    )
+    if holder is None:
+        return {}
+    return {
+        name: "\n".join(dict.fromkeys(holder.GetProp(key).strip() for key in own if holder.HasProp(key))).strip()
+        for name, own in keys.items()
+    }

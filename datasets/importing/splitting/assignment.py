@@ -9,7 +9,7 @@ import numpy as np
 from ...core.dataset import ALL_SPLITS, SPLITS
 from ...errors import GraphshiftError
 from ..input_data import InputData
-from ..text import MISSING, word
+from ..text import MISSING, values_in, word
 from . import ordering, shifts
 from .given_split import find_split_column, read_split
 from .shifts import Shift
@@ -63,7 +63,7 @@ def assign(
         if id_share and parts.max() >= len(SPLITS):
             raise GraphshiftError(f"The column '{column}' already marks in-distribution rows. Leave out --id-fraction.")
     if shift and shift.column:
-        values = [word(cell) for cell in source.column(shift.column)]
+        values = [word("; ".join(values_in(cell))) for cell in source.column(shift.column)]
         keys = ordering.sort_keys(shift.column, values)
         leave_out(np.array([each in MISSING for each in values]), lambda _: f"no value in the column '{shift.column}'")
         if keys:
@@ -107,12 +107,14 @@ def assign(
 
 
 def _cut_offs(cells: list[str], envs: np.ndarray | None, parts: np.ndarray) -> str:
-    """Each split's first and last value, as the file writes them."""
+    """Each split's first and last number or day, as the file writes them."""
     assert envs is not None
     spans = []
     for part, name in enumerate(SPLITS):
         if len(rows := np.flatnonzero(parts == part)):
-            ends = dict.fromkeys(cells[rows[pick(envs[rows])]] for pick in (np.argmin, np.argmax))
+            ends = dict.fromkeys(
+                ordering.without_time(cells[rows[pick(envs[rows])]]) for pick in (np.argmin, np.argmax)
+            )
             spans.append(f"{name} {' to '.join(ends)}")
     return f"Cut-offs: {'; '.join(spans)}."
 

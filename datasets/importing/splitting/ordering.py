@@ -13,7 +13,7 @@ from ..numbers import read_numbers
 from ..text import NO_VALUE
 from .shifts import number, shuffled
 
-_DATE = re.compile(r"(\d{1,4}[-./ ]\w{1,3}([-./ ]\d{1,4})?)([ t]\d\d?:.*)?")
+_DATE = re.compile(r"(\d{1,4}[-./ ]\w{1,3}([-./ ]\d{1,4})?)([ t]\d\d?:[^;]*)?", re.IGNORECASE)
 _DATE_FORMS = ("%Y-%m-%d", "%Y-%m", *(f"{start}-%{year}" for start in ("%d-%m", "%m-%d", "%d-%b") for year in "Yy"))
 _MOST = 0.9
 """With this share of numbers or dates in a column, its other cells are stray remarks."""
@@ -45,6 +45,10 @@ def rank(values: Sequence[str], keys: Mapping[str, float], ties: int | None = No
         return np.unique([keys[value] for value in values], return_inverse=True)[1]
     groups = number(values) if ties is None else shuffled(number(values), ties)
     return np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
+
+
+def without_time(cell: str) -> str:
+    return match[1] if (match := _DATE.fullmatch(" ".join(cell.split()))) else cell
 
 
 def _days(texts: Iterable[str], form: str) -> dict[str, float]:

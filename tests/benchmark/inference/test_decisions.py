@@ -92,7 +92,10 @@ def test_lists_and_frames_score_as_a_file_does(out):
     frame = pd.DataFrame({"id": [7, 8, 9], "Structure": ["CCO", np.nan, "CCN"]}, index=[5, 3, 1])
     for inputs in (["CCO", None, "CCN"], [Chem.MolFromSmiles("OCC"), None, "CCN"], frame, frame.Structure):
         np.testing.assert_allclose(predict(model, inputs).p_1, wanted, atol=1e-7)
-    assert predict(model, frame).id.tolist() == ["7", "8", "9"]
+    ranked = predict(model, frame, rank="1")
+    pd.testing.assert_frame_equal(ranked[frame.columns], frame.iloc[ranked.row])
+    assert ranked.index[-1] == 3 and same(ranked.p_1[1], wanted[2])
+    assert same(predict(model, Chem.MolFromSmiles("CCO")).p_1.item(), wanted[0])
     assert "9 integer" in predict(model, nx.path_graph(2)).problem[0]
 
 
@@ -152,3 +155,27 @@ def test_a_regression_model_of_format_3_predicts_as_it_did():
     frame = predict(HERE / "format3/erm.safetensors", list(expected))
     np.testing.assert_allclose(frame[["predicted_a", "predicted_b"]], list(expected.values()), rtol=1e-5)
     assert frame.warning.tolist() == ["", "training never saw Br"]
+
+
+def test_flags_may_stand_anywhere(out, tmp_path):
+    file, paths, csv = str(CASES / "empty-cell.csv"), models(out, "erm"), str(tmp_path / "out.csv")
+    assert main(["predict", *map(str, paths), "--out", csv, file]) == 0
+    np.testing.assert_allclose(pd.read_csv(csv).p_1, predict(paths, file).p_1, rtol=1e-6)
+    assert main(["predict", file, "--best", str(out), "--out", csv]) == 0
+    np.testing.assert_allclose(pd.read_csv(csv).p_1, predict(out, file, best=True).p_1, rtol=1e-6)
+
+
+def test_models_with_opposite_positive_classes_are_not_averaged(tmp_path, capsys):
+    file = tmp_path / "two.csv"
+    file.write_text("smiles,a,b\n" + "".join(f"{'C' * n}O,{n % 2 * 9},{9 - n % 2 * 9}\n" for n in range(1, 13)))
+    for side in ("above", "below"):
+        options = {"label": ["a", "b"], "threshold": 5, "shift": "size", "fractions": (40, 30, 30)}
+        import_file(file, name=side, positive=side, cache=tmp_path, **options)
+    options = {"protocol": "quick", "epochs": 1, "workers": 0, "save_models": True, "progress": False}
+    run("erm", ["above", "below"], seeds=1, out=tmp_path / "out", cache=tmp_path, **options)
+    above, below = sorted(tmp_path.glob("out/models/*.safetensors"))
+    with pytest.raises(GraphshiftError, match=r"'a' is '>=5' in .* and '<5' in"):
+        predict([above, below], ["CCO"])
+    assert predict(above, ["CCO"]).attrs["positives"] == {"p_a": ">=5", "p_b": ">=5"}
+    assert main(["predict", str(below), str(file)]) == 0
+    assert "p_b is the probability of '<5'." in capsys.readouterr().err

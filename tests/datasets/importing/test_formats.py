@@ -164,3 +164,26 @@ def test_several_processes_give_what_one_gives(bring, rows, monkeypatch):
     monkeypatch.setattr(featurising, "_ROWS_PER_WORKER", 20)
     shared = bring("smiles,label", [("C1", 0), *rows])
     assert (shared.dataset.fingerprint, shared.left_out) == (alone.dataset.fingerprint, alone.left_out)
+
+
+def test_repeated_and_respelled_fields(bring, rows):
+    clean = bring("smiles,label", rows).dataset.fingerprint
+    text = sd([(s, f"{y}\n\n> <label>\n{y}") for s, y in rows[:5]]) + sd(rows[5:]).replace("<label>", "<LABEL>")
+    conflict = sd([("CCO", "0\n\n> <label>\n1")])
+    result = bring((text + conflict).encode())
+    assert (result.dataset.fingerprint, result.left_out) == (clean, {43: "several values: '0', '1'"})
+    with pytest.raises(GraphshiftError, match="record 1 has several values"):
+        bring(conflict.encode())
+
+
+def test_percentages_and_days_are_read_as_shown(bring, rows):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["smiles", "label", "day"])
+    forms = [(0.07, "0%"), (0.01125, "0.0%"), (1, "0%"), (30, '0"%"'), (40, "0\\%"), ("55%", "General")]
+    for n, (smiles, _) in enumerate(rows):
+        book.active.append([smiles, forms[n % 6][0], datetime(2021, 3, 1 + n // 6, 9, n)])
+        book.active.cell(n + 2, 2).number_format = forms[n % 6][1]
+    book.save(stream)
+    result = bring(stream.getvalue(), task="regression", shift="column:day")
+    assert result.dataset.test.labels.ravel().tolist() == [7, 1.125, 100, 30, 40, 55]
+    assert "val 2021-03-06; test 2021-03-07." in result.summary

@@ -109,3 +109,33 @@ def test_the_command_takes_every_label(rows, tmp_path, capsys, words):
     assert "averaged over 2 endpoints" in capsys.readouterr().out
     assert main(["data", "info", "two", "--cache", str(tmp_path)]) == 0
     assert capsys.readouterr().out.count("32 (16 positive)") == 2
+
+
+@pytest.mark.parametrize("options", [{"task": "regression"}, {"threshold": 3}])
+def test_a_cell_with_several_values_is_left_out(bring, rows, options):
+    table = [("CCO", '"37\n136"'), ("CCN", '"37\t136"'), ("CCS", '"100\n100"')]
+    result = bring("smiles,label", table + [(s, 1 + 4 * y) for s, y in rows], **options)
+    assert list(result.left_out.values()) == ["several values: '37', '136'"] * 2
+    assert labels_of(result)["CCS"] == ([100] if "task" in options else 1)
+
+
+def test_signs_censor_only_the_endpoint_that_they_name(bring, rows):
+    table = [(s, n % 7, "=>"[y], n % 5) for n, (s, y) in enumerate(rows)]
+    labels = ["IC50 (hERG) (µM)", "IC50 (CYP3A4)"]
+    result = bring(f"smiles,{labels[0]},IC50 (hERG) Qualifier,{labels[1]}", table, label=labels, task="regression")
+    assert np.isfinite(list(labels_of(result).values())).sum(0).tolist() == [20, 40]
+
+
+@pytest.mark.parametrize("label", ["hERG pIC50", "meanpKi", "-log(IC50)"])
+def test_a_bare_relation_is_not_that_of_a_negative_logarithm(bring, rows, label):
+    result = bring(f"smiles,Relation,{label}", [(s, ">", 4 + 2 * y) for s, y in rows], label=label, threshold=5)
+    assert labels_of(result) == dict(rows) and "wasn't used" in result.summary
+
+
+def test_mixed_units_give_a_warning_unless_they_are_named_after_the_label(bring, rows):
+    table = [(s, n % 7, ("uM", "nM")[y]) for n, (s, y) in enumerate(rows)]
+    with pytest.raises(GraphshiftError, match="'IC50' mixes units"):
+        bring("smiles,IC50,IC50 UOM", table, label="IC50", task="regression")
+    for label, units in (("IC50_mean", "IC50_units"), ("logD", "Units")):
+        result = bring(f"smiles,{label},{units}", table, label=label, task="regression")
+        assert f"'{units}' mixes units (nM, uM)" in result.summary and not result.left_out
