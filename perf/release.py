@@ -24,7 +24,7 @@ from graphshift.methods.catalog import PAPER_METHODS
 RELEASE = "61cb7e5"
 ROOT = Path(__file__).parents[1]
 PACKAGES = "benchmark", "methods", "datasets"
-STEPS = 100
+STEPS = 20
 
 
 def steps(rounds: int, device: str) -> Rows:
@@ -35,7 +35,9 @@ def steps(rounds: int, device: str) -> Rows:
                 row: dict[str, Any] = {"Work": (workload := Workload(method, dataset, "laptop"))}
                 with _timers(release) as timers:
                     for name, size, count in (("Two graphs", 2, STEPS), ("Full batch", 0, STEPS // 4)):
-                        (old, old_peak), (new, peak) = _race(timers, rounds, workload, batch_size=size, steps=count)
+                        # A shared machine's speed changes within seconds, so the turns are short and many.
+                        turns = _race(timers, 7 * rounds, workload, batch_size=size, steps=count)
+                        (old, old_peak), (new, peak) = turns
                         row[name] = f"{1000 * old / count:.1f} to {1000 * new / count:.1f}"
                         row[f"{name}, ratio"] = f"{old / new:.2f}"
                 yield row | {"Peak MB": f"{old_peak:.0f} to {peak:.0f}"}
