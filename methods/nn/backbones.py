@@ -68,17 +68,19 @@ class GNN(nn.Module):
             )
         if self.backbone.edge_weights:
             mask = times(graphs.edge_weight, mask)
-        run = partial(fused, self._run) if type(self) is GNN and _fusable(self.children()) else self._run
-        if inputs is None and self._mergeable() and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
+        built_in = _fusable(self.children())
+        run = partial(fused, self._run) if built_in and type(self) is GNN else self._run
+        mergeable = built_in and inputs is None and self._mergeable()
+        if mergeable and (twins := merge_twins(graphs, mask, extra, len(self.layers))):
             with repeated(twins.sizes):
                 return Distinct(run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
         return Distinct(run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
 
     def _mergeable(self) -> bool:
         """Whether twins get equal embeddings. A method may have changed the layers, so the backbone doesn't say."""
-        if self.backbone.virtual_node or (self.training and self.backbone.dropout):
+        if self.virtual_node is not None or any(type(layer) is not GINLayer for layer in self.layers):
             return False
-        return all(type(layer) is GINLayer for layer in self.layers)
+        return not any(type(part) is Dense and part.training and part.dropout for part in self.modules())
 
     def _run(self, h: Tensor, graphs: Graphs, mask: Tensor | None, extra: Tensor | None) -> Tensor:
         if self.categories is not None:

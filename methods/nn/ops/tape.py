@@ -54,23 +54,27 @@ class Tape:
         if options and isinstance(options[0], Graphs) and options[0] not in self.edits:
             self.edits[options[0]] = edits(options[0])
         arrays: list[np.ndarray | None] = []
-        keys: list[int | None] = []
         wanted = []
         for each in operands:
             if each is None:
-                array = key = None
-            elif type(each) is Value:
-                array, key = each.array, each.key
+                arrays.append(None)
             else:
-                array, key = each.contiguous().numpy(force=True), id(each)
-                self.inputs[key] = each
-            arrays.append(array)
-            keys.append(key)
+                arrays.append(each.array if type(each) is Value else each.contiguous().numpy(force=True))
             wanted.append(each is not None and each.requires_grad)
         out, pullback = kernel(*arrays, *options)
-        if self.recording:
+        if recorded := self.recording and any(wanted):
+            keys = [None if each is None else self._key(each) for each in operands]
             self.steps.append(Step(keys, wanted, pullback, plain, options))
-        return Value(self, len(self.steps), out, out.shape, self.recording and any(wanted))
+        return Value(self, len(self.steps), out, out.shape, recorded)
+
+    def _key(self, operand: Any) -> int:
+        """What no recorded step made is an input."""
+        if type(operand) is Value:
+            if operand.requires_grad:
+                return operand.key
+            operand = operand.tensor()
+        self.inputs[id(operand)] = operand
+        return id(operand)
 
 
 class _Compiled(torch.autograd.Function):
@@ -85,31 +89,41 @@ class _Compiled(torch.autograd.Function):
         inputs = ctx.saved_tensors  # Reading them makes autograd check that none was changed in place.
         if any(edits(graphs) != count for graphs, count in ctx.edits.items()):
             raise RuntimeError("the graphs were changed in place before their gradient was computed: change a copy")
-        if torch.is_grad_enabled():
-            return None, *_replayed(ctx, inputs, gradient)
-        # A pullback's arrays are new, so they can be added to in place, here and by autograd.
-        sums: dict[int | None, Any] = {len(ctx.steps): gradient.contiguous().numpy()}
-        for place in range(len(ctx.steps), 0, -1):
-            if place in sums:
-                keys, wanted, pullback, _, _ = ctx.steps[place - 1]
-                for key, want, part in zip(keys, wanted, pullback(sums.pop(place), wanted), strict=True):
-                    if want and key in sums:
-                        sums[key] += part
-                    elif want:
-                        sums[key] = part
-        return None, *[torch.from_numpy(sums[key]) if key in sums else None for key in ctx.keys]
+        found = _replayed(ctx, inputs, gradient) if torch.is_grad_enabled() else _pulled_back(ctx, gradient)
+        # Autograd frees only saved tensors, so a loss that a method keeps would keep the steps' arrays too.
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            del ctx.steps, ctx.edits
+        return None, *found
+
+
+def _pulled_back(ctx: Any, gradient: Tensor) -> list[Tensor | None]:
+    # A pullback's arrays are new, so they can be added to in place, here and by autograd.
+    sums: dict[int | None, Any] = {len(ctx.steps): gradient.contiguous().numpy()}
+    for place in range(len(ctx.steps), 0, -1):
+        if place in sums:
+            keys, wanted, pullback, _, _ = ctx.steps[place - 1]
+            for key, want, part in zip(keys, wanted, pullback(sums.pop(place), wanted), strict=True):
+                if want and key in sums:
+                    sums[key] += part
+                elif want:
+                    sums[key] = part
+    return [torch.from_numpy(sums[key]) if key in sums else None for key in ctx.keys]
 
 
 def _replayed(ctx: Any, inputs: tuple[Tensor, ...], gradient: Tensor) -> list[Tensor | None]:
     """Under create_graph=True a kernel's gradient would be a constant, so the steps are replayed in plain torch."""
     # Fresh views stop the gradient at this node's inputs, even where one input was computed from another.
-    values = {key: tensor.view_as(tensor) for key, tensor in zip(ctx.keys, inputs, strict=True)}
+    # A weight may have been frozen or thawed since the forward pass, whose state is the one that counts.
+    values = {
+        key: tensor.view_as(tensor) if wanted and tensor.requires_grad else tensor.detach().requires_grad_(wanted)
+        for key, tensor, wanted in zip(ctx.keys, inputs, ctx.needs_input_grad[1:], strict=True)
+    }
     sources = [each for each in values.values() if each.requires_grad]
     for place, step in enumerate(ctx.steps, 1):
         options = [option.replayed() if hasattr(option, "replayed") else option for option in step.options]
         values[place] = step.plain(*map(values.get, step.keys), *options)
     found = iter(torch.autograd.grad(values[len(ctx.steps)], sources, gradient, create_graph=True, allow_unused=True))
-    return [next(found) if each.requires_grad else None for each in inputs]
+    return [next(found) if wanted else None for wanted in ctx.needs_input_grad[1:]]
 
 
 def edits(graphs: Graphs) -> int:

@@ -132,3 +132,41 @@ def test_a_virtual_node_refuses_a_graph_that_is_not_there(arguments):
     arguments[0].node_graph.add_(3)
     with pytest.raises(IndexError):
         network()(*arguments)
+
+
+@pytest.mark.parametrize("trained", [False, True], ids=["thawed", "frozen"])
+def test_a_second_derivative_reaches_the_weights_that_were_trainable_in_the_forward_pass(arguments, trained):
+    gnn, mask = network(), arguments[1]
+
+    def gradients():
+        out = gnn.requires_grad_(trained)(*arguments)
+        gnn.requires_grad_(not trained)
+        (slope,) = torch.autograd.grad(out[0].pow(3).sum(), mask, create_graph=True)
+        sources = [mask, *(each for each in gnn.parameters() if each.requires_grad)]
+        return torch.autograd.grad(slope.square().sum(), sources, allow_unused=True)
+
+    found = gradients()
+    assert all(each is None for each in found[1:])
+    with plain_only():  # Some of torch's own backward formulas do reach a thawed weight, so only the mask compares.
+        assert_close(found[0], gradients()[0], rtol=1e-2, atol=1e-3)
+
+
+def test_a_frozen_layer_that_no_gradient_passes_may_change_before_the_backward_pass(batch):
+    gnn = GNN(Backbone("gin", 2, 8), FEATURES).requires_grad_(False)
+    trained = list(gnn.layers[1].requires_grad_().parameters())
+    out = gnn(batch.graphs)[0].square().sum()
+    expected = torch.autograd.grad(out, trained, retain_graph=True)
+    gnn.layers[0].out.weight.zero_()
+    assert_close(torch.autograd.grad(out, trained, create_graph=True), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_loss_that_is_kept_lets_go_of_its_pass(train):
+    graphs = train.batch([0, 1]).graphs
+    loss, reference = GNN(Backbone("leconv", 2, 8), FEATURES)(graphs).sum(), weakref.ref(graphs)
+    del graphs
+    loss.backward(retain_graph=True)
+    assert reference() is not None
+    loss.backward()
+    assert reference() is None
+    with pytest.raises(RuntimeError, match="second time"):
+        loss.backward()
