@@ -108,3 +108,23 @@ def test_nothing_is_merged_that_needs_its_own_gradient_or_dropout():
     gnn = GNN(Backbone("gin", 2, 16, dropout=0.5), Features(1, 1))
     assert not torch.equal(*gnn(graphs)[-16:].chunk(2))
     assert_close(*gnn.eval()(graphs)[-16:].chunk(2), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: setattr(layer, "out", torch.nn.Sequential(torch.nn.Linear(10, 5), torch.nn.BatchNorm1d(5))),
+        lambda layer: setattr(layer.out, "dropout", 0.5),
+        lambda layer: layer.register_forward_hook(lambda module, inputs, out: out - out.mean(0)),
+    ],
+    ids=["module", "dropout", "hook"],
+)
+def test_a_layer_that_a_method_changed_gets_every_node(change):
+    graphs, gnn = alike(0, 4), GNN(Backbone("gin", 2, 5), Features(1, 1))
+    assert gnn.distinct(graphs).classes is not None
+    change(gnn.layers[0])
+    torch.manual_seed(0)
+    found = gnn(graphs)
+    torch.manual_seed(0)
+    with plain_only():
+        assert_close(found, gnn(graphs), rtol=1e-3, atol=1e-4)
