@@ -46,6 +46,14 @@ _OVERLAP = "Most of Graph-SST2's test texts (90% in the rebuild) occur word for 
 _GOOD_MOTIF = ("-basis", "-size", "-basis-concept", "-size-concept")
 _GOOD_HIV = ("-scaffold", "-size", "-scaffold-concept", "-size-concept")
 _GOOD = "GOOD's datasets are rebuilt here by its rules, with other random draws. They are not GOOD's released files."
+_CORA = (
+    "Cora-spurious is one random draw of EERM's construction, in which the largest class holds 58.7% of the nodes. Its "
+    "test graphs have the training graph's nodes and labels."
+)
+_PER_GRAPH = "Twitch's score is the mean over its five test languages."
+NODE_TASKS = "node-tasks"
+"""The table of a protocol for every dataset whose examples are nodes."""
+_NODES = (NODE_TASKS,)
 _ALL = [
     Family("tpg", "TPG", "accuracy", specs.generated, (*_TPG,), 3, bias=_TPG, bias_title=_TPG_TITLE),
     Family("ec50", "EC50", "roc_auc", specs.drugood, _SHIFTS, like=("drugood",)),
@@ -59,6 +67,18 @@ _ALL = [
     Family("molhiv", "Molhiv", "roc_auc", specs.molhiv),
     Family("good-motif", "GOOD-Motif", "accuracy", specs.good_motif, _GOOD_MOTIF, 3, caveat=_GOOD),
     Family("good-hiv", "GOOD-HIV", "roc_auc", specs.good_hiv, _GOOD_HIV, caveat=_GOOD),
+    Family("twitch", "Twitch", "roc_auc", specs.twitch, like=_NODES, caveat=_PER_GRAPH),
+    Family("cora-spurious", "Cora-spurious", "accuracy", specs.cora_spurious, classes=9, like=_NODES, caveat=_CORA),
+    Family("good-cbas", "GOOD-CBAS", "accuracy", specs.good_cbas, classes=4, like=_NODES, caveat=_GOOD),
+    Family(
+        "good-cbas-concept",
+        "GOOD-CBAS concept",
+        "accuracy",
+        specs.good_cbas,
+        classes=4,
+        like=(*_NODES, "good-cbas"),
+        caveat=_GOOD,
+    ),
 ]
 _ALL += [replace(f, name=f"{f.name}-symmetric", title=f"{f.title} symmetric", like=(f.name,)) for f in _ALL if f.bias]
 FAMILIES = {family.name: family for family in _ALL}

@@ -22,7 +22,7 @@ class InventoryItem:
     provenance: str
     source: str
     sizes: dict[str, int] | None = None
-    """The number of graphs in each split, once it is built."""
+    """The number of examples in each split, once it is built."""
 
 
 def inventory(data: str | Path | None = None, cache: str | Path | None = None) -> list[InventoryItem]:
@@ -50,6 +50,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "provenance": dataset.provenance,
         "source": dataset.source,
         "metric": dataset.metric,
+        "level": dataset.level,
         "classes": list(dataset.class_names),
         "node_features": dataset.features.node_dim,
         "edge_features": dataset.features.edge_dim,
@@ -58,6 +59,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             part: {
                 **_labels(dataset, split.labels),
                 "environments": None if split.envs is None else len(split.envs.unique()),
+                "graphs": len(split.packed),
                 "nodes": _spread(split.packed.node_ptr),
                 "arcs": _spread(split.packed.edge_ptr),
             }

@@ -1,3 +1,3 @@
-from . import drugood, good, ki_standin, mnist, molhiv, motifs, sst2, sst2_rebuild
+from . import cora, drugood, good, ki_standin, mnist, molhiv, motifs, sst2, sst2_rebuild, twitch
 
-__all__ = ["drugood", "good", "ki_standin", "mnist", "molhiv", "motifs", "sst2", "sst2_rebuild"]
+__all__ = ["cora", "drugood", "good", "ki_standin", "mnist", "molhiv", "motifs", "sst2", "sst2_rebuild", "twitch"]

@@ -15,6 +15,8 @@ _KI_ZIP = "https://github.com/rinikerlab/overlapping_assays/archive/ad82d12bdc5a
 _HIV_ZIP = "http://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download/hiv.zip"
 _SST2_ZIP = "https://dl.fbaipublicfiles.com/glue/data/SST-2.zip"
 _SPACY_RELEASES = "https://github.com/explosion/spacy-models/releases/download"
+_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_TWITCH = "https://github.com/CUAI/Non-Homophily-Benchmarks/raw/main/data/twitch"
 _MNIST = "https://ossci-datasets.s3.amazonaws.com/mnist"
 _MNIST_MD5 = {
     "train-images-idx3-ubyte.gz": "f68b3c2dcbeaaa9fbdd348bbdeb94873",
@@ -114,6 +116,32 @@ def good_hiv(name: str) -> tuple[SourceSpec, ...]:
         for spec in molhiv(name)
     )
     return replace(known, provenance="rebuilt"), unrecognised
+
+
+def good_cbas(name: str) -> tuple[SourceSpec, ...]:
+    return tuple(replace(spec, builder=lambda context: builtin.good.cbas.build(context)) for spec in good_motif(name))
+
+
+def twitch(name: str) -> tuple[SourceSpec, ...]:
+    source = "MUSAE's files, split as by EERM"
+    spec = SourceSpec("twitch", "official", source, lambda c: builtin.twitch.build(c), folders=("twitch",))
+    return _file_by_file(spec, _TWITCH)
+
+
+def cora_spurious(name: str) -> tuple[SourceSpec, ...]:
+    source, folders = "Planetoid's Cora with EERM's construction, seed 0", ("Planetoid/Cora/raw", "Cora/raw")
+    spec = SourceSpec("planetoid-cora", "rebuilt", source, lambda c: builtin.cora.build(c), folders=folders)
+    return _file_by_file(spec, _PLANETOID)
+
+
+def _file_by_file(spec: SourceSpec, address: str) -> tuple[SourceSpec, ...]:
+    """For a publisher who serves each file on its own."""
+    checksums = _checksums(spec.key)
+    downloads = tuple(Download(f"{address}/{file}", file, f"sha256:{each}") for file, each in checksums.items())
+    spec = replace(
+        spec, files=tuple(checksums), checksums=checksums, downloads=downloads, page=address.replace("/raw/", "/tree/")
+    )
+    return spec, _unrecognised(spec)
 
 
 def mnist(name: str) -> tuple[SourceSpec, ...]:

@@ -7,11 +7,11 @@ from typing import Literal
 import msgspec
 import xxhash
 
-from ..core.dataset import ID_SPLITS, Features, Metric, Provenance
+from ..core.dataset import ID_SPLITS, Features, Level, Metric, Provenance
 from ..errors import GraphshiftError, check_format
 
-FORMAT = 3
-"""Format 2 adds the in-distribution splits, and format 3 adds endpoints."""
+FORMAT = 4
+"""Format 2 adds the in-distribution splits, format 3 endpoints, and format 4 node tasks."""
 MANIFEST = "dataset.json"
 
 
@@ -37,15 +37,21 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     fingerprint: str
     featuriser: Literal["ogb", "drugood"] | None
     sizes: dict[str, int]
-    """The number of graphs in each split."""
+    """The number of examples in each split."""
     files: dict[str, str]
     """The checksum of each other file in the folder."""
     endpoints: tuple[str, ...] = ()
     positives: tuple[str, ...] = ()
 
     @property
+    def level(self) -> Level:
+        return "node" if "train.targets.npy" in self.files else "graph"
+
+    @property
     def format(self) -> int:
         """The oldest that can hold it, so that earlier releases open all that they would read rightly."""
+        if self.level == "node":
+            return 4
         return 3 if self.endpoints else 1 if self.sizes.keys().isdisjoint(ID_SPLITS) else 2
 
     @property

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from ..core.dataset import ALL_SPLITS, ID_SPLITS, Dataset
+from ..core.node_split import NodeSplit
 from ..core.packed import Packed
 from ..core.split import Split
 from ..errors import writing
@@ -58,7 +59,7 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
         # As plain arrays the maps skip the Python code that np.memmap runs on every slice.
         arrays = {
             name: np.asarray(np.load(folder / file, mmap_mode="r", allow_pickle=False))
-            for name in (*_PACKED, "labels", "envs")
+            for name in (*_PACKED, "labels", "envs", "targets")
             if (file := f"{part}.{name}.npy") in manifest.files
         }
         strings = {
@@ -66,8 +67,11 @@ def map_files(folder: Path, manifest: Manifest) -> Dataset:
             for name in _STRINGS
             if (file := f"{part}.{name}.json") in manifest.files
         }
-        labels, envs = arrays.pop("labels"), arrays.pop("envs", None)
-        splits[part] = Split(Packed(**arrays), labels, envs, **strings)
+        labels, envs, targets = arrays.pop("labels"), arrays.pop("envs", None), arrays.pop("targets", None)
+        packed = Packed(**arrays)
+        splits[part] = (
+            Split(packed, labels, envs, **strings) if targets is None else NodeSplit(packed, targets, labels, envs)
+        )
     return Dataset(**splits, **{name: getattr(manifest, name) for name in _FACTS}, digest=manifest.digest)
 
 
@@ -86,7 +90,7 @@ def fingerprint(*splits: Split | None) -> str:
         if "edge_kinds" in arrays:
             arrays["edge_feat"] = arrays.pop("edge_kinds")[arrays.pop("edge_kind")]
         for name, array in sorted(arrays.items()):
-            dtype = "<f4" if array.dtype.kind == "f" else "<i8"
+            dtype = "<f4" if array.dtype.kind == "f" or (name == "x" and array.dtype == bool) else "<i8"
             digest.update(f"{name} {dtype} {array.shape}".encode())
             for start in range(0, len(array), _ROWS_AT_ONCE):
                 digest.update(array[start : start + _ROWS_AT_ONCE].astype(dtype).tobytes())
@@ -122,11 +126,12 @@ def _durable(path: Path) -> Iterator[BinaryIO]:
 
 def _flattened(split: Split) -> Split:
     """A resampled view's `packed` holds other graphs than the view does."""
-    if np.array_equal(split.indices.numpy(), np.arange(len(split.packed))):
+    if np.array_equal(split.indices.numpy(), np.arange(split.original_size)):
         return split
     return split.subset(np.arange(len(split)))
 
 
 def _arrays(split: Split) -> dict[str, np.ndarray]:
-    arrays = {name: getattr(split.packed, name) for name in _PACKED} | {"labels": split.labels, "envs": split.envs}
+    arrays = {name: getattr(split.packed, name) for name in _PACKED}
+    arrays |= {"labels": split.labels, "envs": split.envs, "targets": split.targets}
     return {name: np.asarray(array) for name, array in arrays.items() if array is not None}

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 Metric = Literal["accuracy", "roc_auc", "rmse"]
 Provenance = Literal["official", "another release", "rebuilt", "stand-in", "imported"]
+Level = Literal["graph", "node"]
+"""What has a label."""
 SPLITS = ("train", "val", "test")
 ID_SPLITS = ("id_val", "id_test")
 ALL_SPLITS = SPLITS + ID_SPLITS
@@ -59,6 +61,10 @@ class Dataset:
     def splits(self) -> dict[str, "Split"]:
         """The splits that it has, by name."""
         return {name: split for name in ALL_SPLITS if (split := getattr(self, name)) is not None}
+
+    @property
+    def level(self) -> Level:
+        return "graph" if self.train.targets is None else "node"
 
     @property
     def num_classes(self) -> int:

@@ -37,6 +37,8 @@ class Graphs:
     """E: fixed weights, where the dataset has them."""
     smiles: tuple[str, ...] | None = None
     """B: the molecules that the graphs were made from, where the dataset has them."""
+    targets: Tensor | None = None
+    """In a node task, the nodes to predict. They are then the examples, in place of the graphs."""
 
     def __post_init__(self) -> None:
         # The compiled CPU kernels check no bounds, so every index is checked here. On a GPU torch checks them.
@@ -72,6 +74,11 @@ class Graphs:
         return self.node_ptr.shape[0] - 1
 
     @property
+    def num_examples(self) -> int:
+        """How many rows a prediction has: one for each graph or, in a node task, for each target."""
+        return self.num_graphs if self.targets is None else self.targets.shape[0]
+
+    @property
     def num_nodes(self) -> int:
         return self.x.shape[0]
 
@@ -102,11 +109,16 @@ class Graphs:
 
     @cached_property
     def dgl(self) -> Any:
-        """The same graphs as a batched DGLGraph, with ndata["feat"] and, if any, edata["feat"] and edata["weight"]."""
+        """The same graphs as a batched DGLGraph, with ndata["feat"] and, if any, edata["feat"] and edata["weight"].
+
+        In a node task, ndata["target"] flags the targets.
+        """
         graph = dgl.graph((self.src, self.dst), num_nodes=self.num_nodes)
         graph.set_batch_num_nodes(self.node_ptr.diff())
         graph.set_batch_num_edges(self.edge_ptr.diff())
         graph.ndata["feat"] = self.x
+        if self.targets is not None:
+            graph.ndata["target"] = self.x.new_zeros(self.num_nodes, dtype=torch.bool).index_fill(0, self.targets, True)
         if self.edge_weight is not None:
             graph.edata["weight"] = self.edge_weight
             graph.edata["feat"] = self.edge_weight[:, None]
@@ -119,13 +131,15 @@ class Graphs:
 
     def join(self, other: "Graphs") -> "Graphs":
         """These graphs followed by `other`'s, which must come from the same dataset."""
-        kinds = kind = weight = None
+        kinds = kind = weight = targets = None
         if self.edge_kinds is not None and other.edge_kinds is not None:
             assert self.edge_kind is not None and other.edge_kind is not None
             kinds, own = torch.cat([self.edge_kinds, other.edge_kinds]), len(self.edge_kinds)
             kind = torch.cat([self.edge_kind.masked_fill(self.edge_kind == own, len(kinds)), other.edge_kind + own])
         if self.edge_weight is not None and other.edge_weight is not None:
             weight = torch.cat([self.edge_weight, other.edge_weight])
+        if self.targets is not None and other.targets is not None:
+            targets = torch.cat([self.targets, other.targets + self.num_nodes])
         return Graphs(
             torch.cat([self.x, other.x]),
             torch.cat([self.src, other.src + self.num_nodes]),
@@ -136,12 +150,13 @@ class Graphs:
             kind,
             weight,
             None if self.smiles is None or other.smiles is None else self.smiles + other.smiles,
+            targets,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Graphs with what only a loss may know of them. Each tensor has one entry per graph."""
+    """Graphs with what only a loss may know of them. Each tensor has one entry per graph, or per target."""
 
     graphs: Graphs
     labels: Tensor

@@ -61,7 +61,7 @@ def pack(
 ) -> Packed:
     """Check and pack arrays that are concatenated over graphs. `src` and `dst` count nodes within their graph.
 
-    Integer features are categories, and floating-point ones are values. Either keeps its stored precision.
+    Integer features are categories, and floating-point ones and flags are values. Either keeps its stored precision.
     """
     node_ptr, edge_ptr = _pointers(np.asarray(num_nodes, np.int64)), _pointers(np.asarray(num_edges, np.int64))
     src, dst = np.asarray(src, np.int64), np.asarray(dst, np.int64)

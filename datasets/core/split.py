@@ -25,6 +25,10 @@ class Split(dgl.data.DGLDataset):
     A label is a class. Where `labels` is a floating-point array of graphs x endpoints, it is a row, with NaN for gaps.
     """
 
+    example = "graph"
+    targets: np.ndarray | None = None
+    """Only a `NodeSplit` has them."""
+
     def __init__(
         self,
         packed: Packed,
@@ -36,7 +40,7 @@ class Split(dgl.data.DGLDataset):
         super().__init__(name="graphshift", raw_dir="", save_dir="")
         self.packed = packed
         self.smiles, self.texts = smiles, texts
-        self.indices = torch.arange(len(packed))
+        self.indices = torch.arange(self.original_size)
         self.labels = self._labels(np.asarray(labels))
         self.envs = None if envs is None else self._per_graph("environments", envs)
 
@@ -52,7 +56,7 @@ class Split(dgl.data.DGLDataset):
     def _per_graph(self, name: str, values: ArrayLike | Tensor) -> Tensor:
         array = np.asarray(values).astype(np.int64)
         if array.shape != (len(self),):
-            raise GraphshiftError(f"There are {len(self)} graphs, but the {name} have shape {array.shape}.")
+            raise GraphshiftError(f"There are {len(self)} {self.example}s, but the {name} have shape {array.shape}.")
         return torch.from_numpy(array)
 
     def __len__(self) -> int:
@@ -61,6 +65,16 @@ class Split(dgl.data.DGLDataset):
     def __getitem__(self, position: int) -> tuple[Any, Tensor]:
         batch = self.batch([position])
         return batch.graphs.dgl, batch.labels[0]
+
+    @property
+    def original_size(self) -> int:
+        """The number of examples before any `resample`, which is above all `indices`."""
+        return len(self.packed)
+
+    @property
+    def scored_apart(self) -> np.ndarray | None:
+        """In a node task, each position's graph. The split's score is the mean of its graphs' scores."""
+        return None
 
     @property
     def graph(self) -> Any:
@@ -72,8 +86,11 @@ class Split(dgl.data.DGLDataset):
         positions = _positions(positions)
         indices, labels = self.indices.numpy()[positions], self.labels.numpy()[positions]
         envs = np.zeros_like(indices) if self.envs is None else self.envs.numpy()[positions]
+        return Batch(self._graphs(indices), *map(torch.from_numpy, (labels, envs, indices)))
+
+    def _graphs(self, indices: np.ndarray) -> Graphs:
         smiles = None if self.smiles is None else [self.smiles[index] for index in indices.tolist()]
-        return Batch(to_graphs(self.packed.take(indices), smiles), *map(torch.from_numpy, (labels, envs, indices)))
+        return to_graphs(self.packed.take(indices), smiles)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """The whole split in order, `size` graphs at a time."""
@@ -117,7 +134,7 @@ def to_graphs(packed: Packed, smiles: Sequence[str] | None = None) -> Graphs:
 
 
 def _tensor(array: np.ndarray) -> Tensor:
-    dtype = np.float32 if array.dtype.kind == "f" else np.int64
+    dtype = np.float32 if array.dtype.kind in "fb" else np.int64
     return torch.from_numpy(array.astype(dtype, order="C", copy=not array.flags.writeable))
 
 

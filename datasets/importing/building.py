@@ -133,11 +133,15 @@ def _note_repeats(source: InputData, targets: Targets, kept: np.ndarray) -> None
 
 
 def save(dataset: Dataset, source: InputData, targets: Targets, folder: Path, discard: bool) -> Imported:
-    """Store the dataset. Other data under its name stays unless `discard` is set."""
     left_out = dict(sorted(source.left_out.items()))
     summary = summarise(dataset, source, targets, folder / REPORT)
     reasons = sorted([*left_out.items(), *targets.dropped])
     every = "".join(f"{source.unit} {place}: {reason}\n" for place, reason in reasons)
+    return Imported(keep(dataset, folder, discard, f"{summary}\n\n{every}"), left_out, summary)
+
+
+def keep(dataset: Dataset, folder: Path, discard: bool, report: str) -> Dataset:
+    """The dataset as it was stored. Other data under its name stays unless `discard` is set."""
     with locked(folder.with_name(folder.name.lower()), progress=False), writing(folder):
         if folder.exists() and not discard and not _holds(folder, dataset):
             raise GraphshiftError(
@@ -145,8 +149,8 @@ def save(dataset: Dataset, source: InputData, targets: Targets, folder: Path, di
                 "--replace to discard it."
             )
         store.write(dataset, folder)
-        (folder / REPORT).write_text(f"{summary}\n\n{every}", encoding="utf-8", errors="backslashreplace")
-    return Imported(store.read(folder), left_out, summary)
+        (folder / REPORT).write_text(report, encoding="utf-8", errors="backslashreplace")
+    return store.read(folder)
 
 
 def _holds(folder: Path, dataset: Dataset) -> bool:

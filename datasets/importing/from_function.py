@@ -180,6 +180,8 @@ def _check_parts(dataset: Dataset) -> None:
             continue
         if not isinstance(split, Split):
             raise GraphshiftError(f"its {part} is {_kind(split)}, not a Split.")
+        if split.example != dataset.level or (dataset.level == "node" and endpoints):
+            raise GraphshiftError("its splits must all label graphs, or all give classes to nodes.")
         _check_range(dataset, part, split.labels.numpy())
         packed = split.packed
         if not (

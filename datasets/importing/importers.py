@@ -164,7 +164,7 @@ def _label_names(header: list[str], labels: list[str]) -> list[str]:
     if not header:
         raise GraphshiftError(
             'The input has no labels. Save it with dgl.save_graphs(FILE, graphs, {"label": labels}), or give a TU '
-            "folder its NAME_graph_labels.txt."
+            "folder its NAME_graph_labels.txt. If its nodes have the labels, pass --nodes."
         )
     if labels:
         return list(dict.fromkeys(header[find_column(header, label)] for label in labels))

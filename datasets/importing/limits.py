@@ -1,8 +1,15 @@
 """How large an input may be. docs/own-data.md states each limit."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import GraphshiftError
+
+
+class Size(NamedTuple):
+    nodes: int
+    arcs: int
+
 
 TABLE_BYTES = 500 * 10**6
 SD_BYTES = 2000 * 10**6
@@ -16,8 +23,10 @@ LINE_LENGTH = 10_000_000
 RECORD_LENGTH = 1_000_000
 SMILES_LENGTH = 10_000
 ATOMS = 1_000
-NODES = 100_000
-ARCS = 2_000_000
+GRAPH = Size(100_000, 2_000_000)
+NODE_TASK = Size(500_000, 10_000_000)
+NODE_TASK_FEATURES = 250_000_000
+"""These two are for all the graphs of a node task together."""
 CATEGORIES = 10_000
 CLASSES = 1_000
 ENDPOINTS = 1_000

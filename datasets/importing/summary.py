@@ -15,16 +15,10 @@ _MOST_ENDPOINTS = 30
 
 
 def summarise(dataset: Dataset, source: InputData, targets: Targets, report: Path) -> str:
-    shown = dataset.class_names if dataset.num_classes <= _MOST_CLASSES else ()
-    rows = [
-        [name, len(split), "none" if split.envs is None else len(split.envs.unique())]
-        + [int((split.labels == label).sum()) for label in range(len(shown))]
-        for name, split in dataset.splits.items()
-    ]
     used, left_out = sum(map(len, dataset.splits.values())), dict(sorted(source.left_out.items()))
     lines = [
         f"Imported {dataset.name} ({dataset.source}): {used:,} of {used + len(left_out):,} rows.",
-        tabulate(rows, ["split", "graphs", "environments", *(f"class {name}" for name in shown)], intfmt=","),
+        _splits(dataset),
         f"\n{_endpoints(dataset)}\n" if dataset.endpoints else f"Label: the column '{targets.columns[0]}'.",
         f"Metric: {_metric(dataset)}.",
         f"Fingerprint: {dataset.fingerprint}",
@@ -37,6 +31,29 @@ def summarise(dataset: Dataset, source: InputData, targets: Targets, report: Pat
         lines.append(f"Left out {len(left_out):,} row(s). {report} gives each one's reason.")
         lines += [f"  {len(at):,} x {kind}: {source.name_places(at, 20)}" for kind, at in by_kind.items()]
     return "\n".join(lines)
+
+
+def summarise_nodes(dataset: Dataset, transductive: bool, notes: list[str]) -> str:
+    sight = "the features and edges of some" if transductive else "nothing of the"
+    lines = [
+        f"Imported the node task {dataset.name} ({dataset.source}).",
+        _splits(dataset),
+        f"Training sees {sight} validation or test nodes{', but none of their labels' * transductive}.",
+        f"Metric: {_metric(dataset)}. A split with several graphs scores their mean.",
+        f"Fingerprint: {dataset.fingerprint}",
+    ]
+    return "\n".join([*lines, *notes])
+
+
+def _splits(dataset: Dataset) -> str:
+    shown = dataset.class_names if dataset.num_classes <= _MOST_CLASSES else ()
+    rows = [
+        [name, len(split), "none" if split.envs is None else len(split.envs.unique())]
+        + [int((split.labels == label).sum()) for label in range(len(shown))]
+        for name, split in dataset.splits.items()
+    ]
+    header = ["split", f"{dataset.level}s", "environments", *(f"class {name}" for name in shown)]
+    return tabulate(rows, header, intfmt=",")
 
 
 def _metric(dataset: Dataset) -> str:

@@ -19,6 +19,7 @@ from .molecules.featurising import Molecule, Options, chunks, featurised
 from .readers.frames import read_frame
 from .readers.graph_objects import Arrays, describe, fields_of, is_graph, to_arrays
 from .readers.graphs import graph_columns, pack_arrays
+from .readers.node_graphs import for_each, read_node_graphs
 from .readers.smiles import BadRowError
 from .readers.table import InputRow, InputTable, Unit
 
@@ -62,6 +63,14 @@ def read_unlabelled(
         )
     table = read_table(inputs, smiles, sheet) if isinstance(inputs, Path) else read_frame(inputs, smiles)
     return Unlabelled(table.unit, table.header, _molecule_chunks(table, needs.featuriser, progress))
+
+
+def read_unlabelled_nodes(inputs: Path | pd.DataFrame | list[Any], needs: Needs) -> list[Packed]:
+    """Each graph for a node task's model. As it gives many rows, a graph that doesn't fit stops the reading."""
+    if isinstance(inputs, pd.DataFrame) or (isinstance(inputs, Path) and not holds_graphs(inputs)):
+        raise GraphshiftError("The model predicts nodes. Give it a file from dgl.save_graphs or, from Python, graphs.")
+    graphs = read_node_graphs(read_graphs(inputs, needs.features)[0] if isinstance(inputs, Path) else inputs)
+    return for_each(graphs, lambda graph: pack_arrays([_conform(graph.arrays, needs.features, needs.weighted)]))
 
 
 def _are_molecules(items: list[Any]) -> bool:

@@ -57,10 +57,10 @@ def _is_here(download: Download, folder: Path) -> bool:
 
 
 def _fetch_one(download: Download, spec: SourceSpec, folder: Path, progress: bool) -> None:
-    partial, incoming = folder / f".{download.file}.part", folder / ".incoming"
+    partial, incoming = folder / f".{Path(download.file).name}.part", folder / ".incoming"
     # Under the lock, anything in it is what a killed process left.
     shutil.rmtree(incoming, ignore_errors=True)
-    incoming.mkdir(parents=True, exist_ok=True)
+    (incoming / download.file).parent.mkdir(parents=True, exist_ok=True)
     try:
         resumed = _transfer(download.url, partial, progress)
         try:
@@ -138,9 +138,12 @@ def _verified(download: Download, spec: SourceSpec, path: Path) -> list[str]:
                 raise ValueError("the host sent a web page in place of the file, so it may need a browser")
         if download.checksum is not None and (found := _checksum(path, download.checksum)) != download.checksum:
             raise ValueError(f"it has the wrong checksum ({found}, not {download.checksum})")
-        names = [download.file] if download.file in spec.files else _unpack(path, spec, path.parent)
-        for name in names:
-            if name in spec.checksums and raw_files.sha256(path.parent / name) != spec.checksums[name]:
+        if download.file in spec.files:
+            paths = {download.file: path}
+        else:
+            paths = {name: path.parent / name for name in _unpack(path, spec, path.parent)}
+        for name, each in paths.items():
+            if name in spec.checksums and raw_files.sha256(each) != spec.checksums[name]:
                 raise ValueError(f"{name} has the wrong checksum")
     except (BadZipFile, zlib.error, EOFError, OSError) as error:
         # Of the system's errors, a damaged archive causes only a seek to before its start. The others are the disk's.
@@ -149,7 +152,7 @@ def _verified(download: Download, spec: SourceSpec, path: Path) -> list[str]:
         raise GraphshiftError(f"The download of {download.url} isn't a whole zip archive.") from error
     except (ValueError, RuntimeError) as error:
         raise GraphshiftError(f"The download of {download.url} failed: {error}.") from error
-    return names
+    return list(paths)
 
 
 def _checksum(path: Path, like: str) -> str:

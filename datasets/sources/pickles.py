@@ -23,6 +23,23 @@ def read_pickle(path: Path) -> Any:
             raise ValueError(f"it isn't a whole pickle ({error})") from error
 
 
+def read_sparse(path: Path) -> np.ndarray:
+    """A pickled CSR matrix of SciPy, as a dense array."""
+    from scipy.sparse import csr_array
+
+    content = read_pickle(path)
+    with raw_files.reading(path):
+        try:
+            parts = vars(content)
+            matrix = csr_array(
+                tuple(np.asarray(parts[name]) for name in ("data", "indices", "indptr")), parts["_shape"]
+            )
+        except (TypeError, KeyError):
+            raise ValueError("it doesn't hold a sparse matrix") from None
+        matrix.check_format(full_check=True)
+        return matrix.toarray()
+
+
 class _Refused(Exception):
     pass
 
@@ -72,12 +89,17 @@ _ALLOWED = {
     "numpy._core.numeric._frombuffer": _from_buffer,
     "_codecs.encode": _latin1,
     "__builtin__.bytes": _latin1,
+    "__builtin__.list": None,  # Only ever named as the argument of defaultdict.
+    "collections.defaultdict": lambda *ignored: {},
 }
+_SPARSE = ("scipy.sparse.csr.csr_matrix", "scipy.sparse._csr.csr_matrix")
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         wanted = f"{module}.{name}".replace("numpy.core.", "numpy._core.")
+        if wanted in _SPARSE:
+            return type("Sparse", (), {})  # It only collects the matrix's arrays.
         if wanted not in _ALLOWED:
             raise _Refused(f"{module}.{name}")
         allowed = _ALLOWED[wanted]

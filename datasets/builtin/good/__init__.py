@@ -1,5 +1,5 @@
-"""Rebuilds of GOOD's graph datasets (Gui et al. 2022), whose released files are single random draws."""
+"""Rebuilds of GOOD's datasets (Gui et al. 2022), whose released files are single random draws."""
 
-from . import hiv, motif
+from . import cbas, hiv, motif
 
-__all__ = ["hiv", "motif"]
+__all__ = ["cbas", "hiv", "motif"]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...core.dataset import Dataset
+from ...core.split import Split
 from ...errors import GraphshiftError
 
 
@@ -18,9 +19,23 @@ def check_labels(dataset: Dataset, culprit: str, advice: str) -> list[str]:
             if not len(labels):
                 raise UnusableSplit("empty")
             notes += (_check_endpoints if dataset.endpoints else _check_classes)(dataset, part, labels)
+            notes += _check_graphs(part, split) if dataset.metric == "roc_auc" else []
         except UnusableSplit as error:
             raise UnusableSplit(f"{culprit} leaves {part} {error}. {advice}".strip()) from None
     return notes
+
+
+def _check_graphs(part: str, split: Split) -> list[str]:
+    """ROC-AUC is taken within each graph of a node task."""
+    graphs, labels = split.scored_apart, split.labels.numpy()
+    if graphs is None or part == "train":
+        return []
+    total, usable = len(np.unique(graphs)), len(np.intersect1d(graphs[labels == 0], graphs[labels == 1]))
+    if not usable:
+        raise UnusableSplit("without a graph that has both classes, and ROC-AUC is taken within each graph")
+    return [f"{total - usable:,} graph(s) of {part} have only one class, so its score leaves them out."] * (
+        usable < total
+    )
 
 
 def _check_classes(dataset: Dataset, part: str, labels: np.ndarray) -> list[str]:

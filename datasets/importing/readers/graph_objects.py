@@ -84,11 +84,11 @@ def own_label(graph: Any) -> Any:
     return next((held[key] for key in _LABEL_KEYS if key in held), None)
 
 
-def fields_of(graph: Any) -> Fields:
+def fields_of(graph: Any, limit: limits.Size | None = None) -> Fields:
     if isinstance(graph, dgl.DGLGraph):
-        return _from_dgl(graph)
+        return _from_dgl(graph, limit)
     if isinstance(graph, nx.Graph):
-        return _from_networkx(graph)
+        return _from_networkx(graph, limit)
     if _is_pyg(graph):
         return _from_pyg(graph)
     if isinstance(graph, Fields):
@@ -96,12 +96,12 @@ def fields_of(graph: Any) -> Fields:
     raise BadRowError(f"it is a {type(graph).__name__}, not a DGLGraph, a PyTorch Geometric Data or a NetworkX graph")
 
 
-def _from_dgl(graph: Any) -> Fields:
+def _from_dgl(graph: Any, limit: limits.Size | None) -> Fields:
     if not graph.is_homogeneous:
         raise BadRowError("it has several types of node or edge; convert it with dgl.to_homogeneous")
     if graph.batch_size > 1:
         raise BadRowError(f"it is a batch of {graph.batch_size} graphs; split it with dgl.unbatch")
-    _check_size(graph.num_nodes(), graph.num_edges())
+    _check_size(graph.num_nodes(), graph.num_edges(), limit)
     nodes, edges = ({key: data[key] for key in data if not key.startswith("_")} for data in (graph.ndata, graph.edata))
     src, dst = graph.edges(order="eid")
     return Fields(graph.num_nodes(), src, dst, nodes, edges, shown=("ndata['{}']", "edata['{}']"))
@@ -125,9 +125,9 @@ def _from_pyg(graph: Any) -> Fields:
     return Fields(count, ends[0], ends[1], nodes, edges, ("x", "edge_attr", "edge_weight"), ("'{}'", "'{}'"))
 
 
-def _from_networkx(graph: nx.Graph) -> Fields:
+def _from_networkx(graph: nx.Graph, limit: limits.Size | None) -> Fields:
     """Nodes are numbered in the graph's own order. An undirected edge becomes two arcs."""
-    _check_size(len(graph), graph.number_of_edges())
+    _check_size(len(graph), graph.number_of_edges(), limit)
     number = {node: position for position, node in enumerate(graph)}
     arcs = []
     for first, second, data in graph.edges(data=True):
@@ -143,10 +143,10 @@ def _by_key(attributes: list[dict[Any, Any]]) -> dict[str, list[Any]]:
     return {str(key): [each.get(key) for each in attributes] for key in keys}
 
 
-def to_arrays(graph: Fields, rationale: str | None = None) -> Arrays:
+def to_arrays(graph: Fields, rationale: str | None = None, limit: limits.Size | None = None) -> Arrays:
     """`rationale` names the field that marks the edges of the true rationale."""
     src, dst = (to_array(ends).astype(np.int64) for ends in (graph.src, graph.dst))
-    _check_size(graph.nodes, len(src))
+    _check_size(graph.nodes, len(src), limit)
     if len(src) and (min(src.min(), dst.min()) < 0 or max(src.max(), dst.max()) >= graph.nodes):
         raise BadRowError("it has an edge to a node that it doesn't have")
     key, name = graph.keys[0], graph.shown[0].format(graph.keys[0])
@@ -164,11 +164,12 @@ def to_arrays(graph: Fields, rationale: str | None = None) -> Arrays:
     return Arrays(x, src, dst, edge_feat, weight, None if rationale is None else _rationale(graph, rationale))
 
 
-def _check_size(nodes: int, arcs: int) -> None:
+def _check_size(nodes: int, arcs: int, limit: limits.Size | None) -> None:
+    limit = limit or limits.GRAPH
     if not nodes:
         raise BadRowError("it has no nodes")
-    if nodes > limits.NODES or arcs > limits.ARCS:
-        raise BadRowError(f"it is over the limit of {limits.NODES:,} nodes and {limits.ARCS:,} edges")
+    if nodes > limit.nodes or arcs > limit.arcs:
+        raise BadRowError(f"it is over the limit of {limit.nodes:,} nodes and {limit.arcs:,} edges")
 
 
 def _rationale(graph: Fields, key: str) -> np.ndarray:

@@ -17,6 +17,7 @@ from ..text import cell_text
 from .graph_objects import Arrays, fields_of, to_array, to_arrays
 from .smiles import BadRowError
 
+ONE_WAY = "Some edges have no reverse, and messages follow edges one way. Undirected edges need both directions."
 _MASKS = {f"{part}_mask": part for part in ALL_SPLITS} | {"valid_mask": "val"}
 
 
@@ -52,12 +53,7 @@ def graph_source(
             arrays.append(to_arrays(fields_of(graph), rationale))
         except BadRowError as error:
             raise GraphshiftError(f"Can't use {name(position)}: {error}.") from None
-    first = next((position for position, each in enumerate(arrays) if len(each.src)), 0)
-    for position, each in enumerate(arrays):
-        if (each if len(each.src) else arrays[first]._replace(x=each.x)).form != arrays[first].form:
-            raise GraphshiftError(
-                f"The graphs differ: {name(first)} has {arrays[first].form}, but {name(position)} has {each.form}."
-            )
+    first = check_forms(arrays, name)
     packed, cells = pack_arrays(arrays), graph_columns(columns, len(graphs))
     example, notes = fields_of(graphs[first]), []
     if unused := example.unused(rationale):
@@ -68,16 +64,25 @@ def graph_source(
         if packed.rationale.all() or not packed.rationale.any():
             raise GraphshiftError(f"'{rationale}' marks all edges or none, so it can't be the true rationale.")
         notes.append(f"'{rationale}' marks {packed.rationale.mean():.1%} of the edges as the true rationale.")
-    features = _describe_features(packed, all(each.is_symmetric() for each in arrays))
+    features = describe_features(packed, all(each.is_symmetric() for each in arrays))
     if not features.symmetric:
-        notes.append(
-            "Some edges have no reverse, and messages follow edges one way. Undirected edges need both directions."
-        )
+        notes.append(ONE_WAY)
     identities = number(map(_digest, arrays))
     places = list(range(len(graphs)))
     return InputData(
         title, "graph", places, packed, features, identities, list(cells), list(cells.values()), notes=notes
     )
+
+
+def check_forms(arrays: Sequence[Arrays], name: Callable[[int], str]) -> int:
+    """Refuse graphs with different features. Returns the position of the one that the others were compared with."""
+    first = next((position for position, each in enumerate(arrays) if len(each.src)), 0)
+    for position, each in enumerate(arrays):
+        if (each if len(each.src) else arrays[first]._replace(x=each.x)).form != arrays[first].form:
+            raise GraphshiftError(
+                f"The graphs differ: {name(first)} has {arrays[first].form}, but {name(position)} has {each.form}."
+            )
+    return first
 
 
 def graph_columns(columns: Mapping[str, Any], count: int) -> dict[str, list[str]]:
@@ -119,7 +124,7 @@ def scalars(column: Iterable[Any]) -> list[Any]:
     return [each.reshape(())[()] for each in entries] if all(each.size == 1 for each in entries) else []
 
 
-def _describe_features(packed: Packed, symmetric: bool) -> Features:
+def describe_features(packed: Packed, symmetric: bool) -> Features:
     def categories(values: np.ndarray | None) -> tuple[int, ...] | None:
         if values is None or values.dtype.kind == "f":
             return None

@@ -86,7 +86,7 @@ def test_equal_graphs_stay_together_and_need_no_features(tmp_path):
     [
         (lambda: "CCO", "is a str"),
         (lambda: dgl.graph(([], [])), "no nodes"),
-        (lambda: dgl.graph(([], []), num_nodes=limits.NODES + 1), "over the limit"),
+        (lambda: dgl.graph(([], []), num_nodes=limits.GRAPH.nodes + 1), "over the limit"),
         (lambda: dgl.heterograph({("a", "to", "b"): ([0], [0])}), "to_homogeneous"),
         (lambda: dgl.batch([path_graph(2)] * 2), "unbatch"),
         (lambda: path_graph(2, attr=torch.ones(2, 2)), r"only \['attr'\]"),

@@ -10,7 +10,8 @@ from threading import Thread
 
 import pytest
 
-from graphshift.datasets import GraphshiftError, load
+from graphshift.datasets import GraphshiftError, availability, load
+from graphshift.datasets.cache.locations import Locations
 from graphshift.datasets.errors import CannotWrite
 from graphshift.datasets.sources import downloads
 
@@ -238,3 +239,17 @@ def test_a_publishers_own_checksums_are_checked(server, write_digits, places):
     server.requests.clear()
     assert len(load("mnist-75sp", **places, offline=False).test) == 3
     assert server.requests == ["t10k-images-idx3-ubyte.gz", "t10k-labels-idx1-ubyte.gz"]
+
+
+@pytest.mark.parametrize(("name", "folder"), [("twitch", "twitch"), ("cora-spurious", "Planetoid/Cora/raw")])
+def test_a_source_of_many_files_is_fetched_file_by_file(server, real_data, places, monkeypatch, name, folder):
+    monkeypatch.setattr(downloads, "CHUNK_BYTES", 1 << 16)
+    spec = availability.sources_of(name)[0]
+    server.files.update({file: (real_data / folder / file).read_bytes() for file in spec.files})
+    last, online = spec.files[-1], Locations.resolve(**places, offline=False)
+    whole, server.files[last] = server.files[last], b"changed"
+    with pytest.raises(GraphshiftError, match="wrong checksum"):
+        downloads.fetch(spec, online)
+    server.files[last] = whole
+    assert [path.read_bytes() for path in downloads.fetch(spec, online)] == [server.files[file] for file in spec.files]
+    assert server.requests == [*spec.files, last]
