@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -26,6 +27,8 @@ class Metric:
 
     def __call__(self, split: Scored) -> float:
         """With endpoints, the mean over those that have a score, each without its gaps, as in OGB's Evaluator."""
+        if split.graphs is not None:
+            return fmean(self.by_graph(split))
         factor = 1 if self.regression else 100
         if split.labels.ndim == 1:
             return factor * float(self.compute(split))
@@ -40,6 +43,18 @@ class Metric:
         if not scores:
             raise NoScore(f"no endpoint has a {self.title} on this split, since its values are all equal or missing")
         return factor * float(np.mean(scores))
+
+    def by_graph(self, split: Scored) -> list[float]:
+        """In a node task, the score of each graph that has one."""
+        assert split.graphs is not None
+        scores, order = [], split.graphs.argsort(kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(split.graphs[order])) + 1):
+            with suppress(NoScore):
+                envs = None if split.envs is None else split.envs[rows]
+                scores.append(self(Scored(split.logits[rows], split.labels[rows], envs)))
+        if not scores:
+            raise NoScore(f"no graph has a {self.title} on this split, since each has only one class")
+        return scores
 
 
 def _correct(split: Scored) -> np.ndarray:

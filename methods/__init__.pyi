@@ -8,6 +8,7 @@ from .dir import DIR
 from .disc import DisC
 from .dlg import DLG
 from .dlg_plus import DLGPlus
+from .eerm import EERM
 from .erm import ERM
 from .forest import Forest
 from .gala import GALA
@@ -32,6 +33,7 @@ __all__ = [
     "DANN",
     "DIR",
     "DLG",
+    "EERM",
     "ERM",
     "GALA",
     "GIL",

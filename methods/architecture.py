@@ -7,10 +7,10 @@ from msgspec import Meta
 
 from .settings import check_option, require
 
-Kind = Literal["gin", "gcn", "gat", "pna", "leconv", "graphconv", "arma"]
+Kind = Literal["gin", "gcn", "gcnconv", "gat", "pna", "leconv", "graphconv", "arma"]
 Pooling = Literal["mean", "sum", "max"]
 Reads = Literal["raw", "feat"]
-_ALWAYS_WEIGHTED = ("leconv", "graphconv", "arma")
+_ALWAYS_WEIGHTED = ("gcnconv", "leconv", "graphconv", "arma")
 
 
 def is_users_code(kind: str) -> bool:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..datasets import Batch, Graphs, Split
+from ..datasets.core.dataset import Level
 from .settings import check_option
 from .task import Task, TaskKind
 
@@ -19,7 +20,10 @@ _LABELS = {"classes": "classes", "multilabel": "several yes-or-no endpoints", "r
 
 class Prediction(NamedTuple):
     logits: Tensor
-    """Graphs x classes, for binary tasks too. Or graphs x endpoints: log-odds, or standardised regression values."""
+    """Graphs x classes, for binary tasks too. Or graphs x endpoints: log-odds, or standardised regression values.
+
+    In a node task, this and `embedding` have a row for each target.
+    """
     embedding: Tensor | None = None
     """Graphs x width: what the head read."""
     edge_scores: Tensor | None = None
@@ -62,6 +66,8 @@ class Method(nn.Module):
     """Raised whenever a built-in method's results change, so that older records count as outdated."""
     supports: ClassVar[tuple[TaskKind, ...]] = ("classes",)
     """The kinds of task that it trains on. It isn't inherited, since a subclass's own code may assume classes."""
+    task_levels: ClassVar[tuple[Level, ...]] = ("graph",)
+    """Whether it predicts for graphs, for nodes, or for both. Subclasses inherit it."""
     takes_steps: ClassVar[bool] = True
     """If not, `prepare` does all the learning. It then needs no `loss`, and the run has one epoch."""
     first_selectable_epoch: int = 0
@@ -91,6 +97,11 @@ class Method(nn.Module):
     @classmethod
     def skip_reason(cls, config: Any, task: Task) -> str | None:
         """Why its runs on this task are skipped, if they are, in words that follow its name: "needs ..."."""
+        levels = [cls.task_levels] if isinstance(cls.task_levels, str) else cls.task_levels
+        for level in levels:
+            check_option(f"level in {cls.__name__}.task_levels", level, Level)
+        if task.level not in levels:
+            return f"needs labelled {' or '.join(levels)}s, and this dataset labels {task.level}s"
         kinds = vars(cls).get("supports", Method.supports)
         kinds = [kinds] if isinstance(kinds, str) else kinds
         for kind in kinds:
@@ -113,6 +124,10 @@ class Method(nn.Module):
     def prepare(self, train: Split, fit: Fit) -> Split | None:
         """Runs before training, and may return a resampled training set. `forward` must not depend on it."""
         return None
+
+    def validated_choices(self) -> Sequence[dict[str, Tensor]]:
+        """Values for buffers that only `forward` reads. Each epoch keeps the first with the best validation score."""
+        return []
 
     @property
     def device(self) -> torch.device:
@@ -137,6 +152,6 @@ def concatenated(parts: Sequence[Prediction]) -> Prediction:
 
 def by_index(split: Split, rows: Tensor) -> Tensor:
     """A row for each position, rearranged so that `batch.indices` finds it even if the split was resampled."""
-    arranged = rows.new_zeros(len(split.packed), *rows.shape[1:])
+    arranged = rows.new_zeros(split.original_size, *rows.shape[1:])
     arranged[split.indices] = rows
     return arranged

@@ -30,9 +30,11 @@ BUILT_IN = {
     "leci": "leci:LECI",
     "aia": "aia:AIA",
     "prune": "prune:PrunE",
+    "eerm": "eerm:EERM",
     "forest": "forest:Forest",
 }
-NETWORK_METHODS = tuple(name for name in BUILT_IN if name != "forest")
+NETWORK_METHODS = tuple(name for name in BUILT_IN if name not in ("forest", "eerm"))
+"""Those that train networks on graph tasks."""
 PAPER_METHODS = ("erm", "irm", "vrex", "dir", "gil", "ciga", "gala", "dlg")
 # No plug-in may be named like these. Later names stay free, since users' own CORAL or GSAT may be older than ours.
 RESERVED = (*PAPER_METHODS, "dlg-plus", "groupdro", "jtt", "logit-correction")

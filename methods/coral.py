@@ -12,6 +12,8 @@ from .erm import ERM
 from .settings import log_uniform, require
 from .task import Task
 
+_SMALL_BATCH = 512
+
 
 class CORAL(ERM):
     """L = R + weight * mean_{e != f} |S_e - S_f|^2 / (4 d^2), where S_e is the covariance of e's embeddings."""
@@ -40,12 +42,17 @@ class CORAL(ERM):
 def covariance_distance(h: Tensor, envs: Tensor) -> Tensor:
     """The mean over pairs of the environments that have two graphs or more, or 0 without such a pair.
 
-    No d x d matrix is formed: <S_e, S_f> is the sum of (c_i . c_j)^2 / ((n_e - 1)(n_f - 1)) over the centred rows c.
+    In a small batch no d x d matrix is formed: <S_e, S_f> is the sum of (c_i . c_j)^2 / ((n_e - 1)(n_f - 1)) over
+    the centred rows c.
     """
     groups = Groups(envs)
     centred = (h - groups.within(h)) * (groups.sizes[:, None] - 1).clamp(min=1).to(h.dtype).rsqrt()
-    products = (centred @ centred.T).square()
     count = (groups.first & (groups.sizes > 1)).sum()
     # In the sum over all pairs, <S_e, S_e> occurs 2 (count - 1) times, and <S_e, S_f> with the factor -2.
-    total = 2 * (products * (count * (envs[:, None] == envs) - 1)).sum()
+    if len(h) <= _SMALL_BATCH:
+        total = 2 * ((centred @ centred.T).square() * (count * (envs[:, None] == envs) - 1)).sum()
+    else:
+        members = centred[envs.argsort()].split(envs.unique(return_counts=True)[1].tolist())
+        own = sum((each.T @ each).square().sum() for each in members)
+        total = 2 * (count * own - (centred.T @ centred).square().sum())
     return total / (count * (count - 1)).clamp(min=1) / (4 * h.shape[1] ** 2)

@@ -1,10 +1,10 @@
 """DLG: Wang et al., "Enhancing Distribution and Label Consistency for Graph Out-of-Distribution Generalization".
 
-Equation numbers are the paper's.
+Equation numbers are the paper's. It gives none for nodes, so node tasks follow graphshift's own reading.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +19,8 @@ from .task import Task
 
 class DLG(Method):
     """Two modifiers sample an invariant graph G_v and an augmented graph G_a, and one classifier f reads both."""
+
+    task_levels = ("graph", "node")
 
     @dataclass(frozen=True)
     class Config:
@@ -57,6 +59,12 @@ class DLG(Method):
         self.classifier = task.classifier(config.classifier_input, added_edges=config.candidates == "all")
         self.head = task.head()
 
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        if task.level == "node" and getattr(config, "candidates", "own") == "all":
+            return "would score every pair of nodes under candidates=all, which is too many for a node task"
+        return super().skip_reason(config, task)
+
     def prepare(self, train: Split, fit: Fit) -> None:
         self.support = SupportSets(train)
 
@@ -73,13 +81,11 @@ class DLG(Method):
         graphs, alpha = batch.graphs, self.config.alpha
         support = self.support.draw().to(graphs.device)
 
-        # Eqs. 1 and 7. The support graphs share the batch's pass, so that BatchNorm treats them alike.
+        # Eqs. 1 and 7.
         nodes_v = self.gnn_v(graphs)
-        joined, labels = graphs.join(support.graphs), torch.cat([batch.labels, support.labels])
-        one_hot = torch.eye(self.task.num_classes, dtype=nodes_v.dtype, device=graphs.device)[labels]
-        nodes_a = self.gnn_a(joined, extra=one_hot.index_select(0, joined.node_graph))
-        h_a, h_support = F.normalize(pool(nodes_a, joined, "mean")).split([graphs.num_graphs, len(support.labels)])
-        h_v = F.normalize(pool(nodes_v, graphs, "mean"))
+        nodes_a, rows_a = (self.augment_graphs if graphs.targets is None else self.augment_nodes)(batch, support)
+        h_a, h_support = F.normalize(rows_a).split([len(batch.labels), len(support.labels)])
+        h_v = F.normalize(pool(nodes_v, graphs, "mean") if graphs.targets is None else nodes_v[graphs.targets])
         distribution = distribution_loss(h_a, h_v, h_support, torch.searchsorted(support.labels, batch.labels))
 
         # Eqs. 11 and 12 with one optimiser: L_c's gradient is scaled by 1 - alpha where it leaves the classifier.
@@ -98,6 +104,24 @@ class DLG(Method):
                 log_q_a = classify(mlp(nodes_a[: graphs.num_nodes]))
             terms["consistency"] = consistency_loss(log_q_v.detach() if self.config.stop_target else log_q_v, log_q_a)
         return terms
+
+    def augment_graphs(self, batch: Batch, support: Batch) -> tuple[Tensor, Tensor]:
+        """H_a, and its mean for each graph and each support graph. They share a pass, and so its BatchNorm."""
+        joined, labels = batch.graphs.join(support.graphs), torch.cat([batch.labels, support.labels])
+        nodes = self.gnn_a(joined, extra=self._one_hot(labels).index_select(0, joined.node_graph))
+        return nodes, pool(nodes, joined, "mean")
+
+    def augment_nodes(self, batch: Batch, support: Batch) -> tuple[Tensor, Tensor]:
+        """H_a, and its rows for the targets and the support nodes. Only these are joined to their labels."""
+        assert batch.graphs.targets is not None and support.graphs.targets is not None
+        targets = torch.cat([batch.graphs.targets, support.graphs.targets])
+        known = self._one_hot(torch.cat([batch.labels, support.labels]))
+        extra = known.new_zeros(batch.graphs.num_nodes, known.shape[1]).index_copy(0, targets, known)
+        nodes = self.gnn_a(batch.graphs, extra=extra)
+        return nodes, nodes[targets]
+
+    def _one_hot(self, labels: Tensor) -> Tensor:
+        return torch.eye(self.task.num_classes, dtype=next(self.gnn_a.parameters()).dtype, device=labels.device)[labels]
 
     def label_loss(self, log_q_v: Tensor, batch: Batch) -> Tensor:
         """The first term of Eq. 10."""
@@ -119,7 +143,7 @@ class DLG(Method):
 
 
 class SupportSets:
-    """Draws one graph of each class from the whole training set, in order of class."""
+    """Draws one example of each class from the whole training set, in order of class."""
 
     def __init__(self, train: Split) -> None:
         self.train = train

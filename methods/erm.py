@@ -1,10 +1,11 @@
 """Empirical risk minimisation: one network on the whole graph."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
 from ..datasets import Batch, Graphs
+from ..datasets.core.dataset import Level
 from .base import EVERY_TASK, Method, Prediction
 from .nn import Dense
 from .task import Task
@@ -14,6 +15,7 @@ class ERM(Method):
     """L = the task's loss. Subclass it and replace `loss` to add a penalty."""
 
     supports = EVERY_TASK
+    task_levels: ClassVar[tuple[Level, ...]] = ("graph", "node")
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__(config, task)

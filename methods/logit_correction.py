@@ -11,6 +11,7 @@ from .base import Fit, by_index
 from .common.shortcuts import given_guesses, given_shape
 from .erm import ERM
 from .settings import choice, require, uniform
+from .task import Task
 
 
 class LogitCorrection(ERM):
@@ -32,6 +33,12 @@ class LogitCorrection(ERM):
     @classmethod
     def title(cls, config: Any) -> str:
         return "Logit correction"
+
+    @classmethod
+    def skip_reason(cls, config: Any, task: Task) -> str | None:
+        if task.level == "node" and getattr(config, "assistant", "erm") == "shape":
+            return "needs a graph's shape for assistant=shape, and this dataset labels nodes"
+        return super().skip_reason(config, task)
 
     def prepare(self, train: Split, fit: Fit) -> None:
         if self.config.assistant == "shape":

@@ -27,7 +27,7 @@ class Mixup(ERM):
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         u = Beta(float(self.config.alpha), float(self.config.alpha)).sample().item()
-        j = torch.randperm(batch.graphs.num_graphs).to(batch.graphs.device, non_blocking=True)
+        j = torch.randperm(batch.graphs.num_examples).to(batch.graphs.device, non_blocking=True)
         h = self.task.pool(self.encoder(batch.graphs), batch.graphs)
         y = self.head(u * h + (1 - u) * h.index_select(0, j))
         return {"risk": u * self.task.loss(y, batch.labels) + (1 - u) * self.task.loss(y, batch.labels[j])}

@@ -35,6 +35,11 @@ def choice(*options: T, default: T) -> T:
     return _searched(default, lambda rng: rng.choice(options))
 
 
+def added(default: T, *, before: T) -> T:
+    """A setting that a released method gained. Models that were saved without it have the value `before`."""
+    return field(default=default, kw_only=True, metadata={"before": before})
+
+
 def require(condition: bool, message: str) -> None:
     """Refuse a value from a `Config.__post_init__`."""
     if not condition:

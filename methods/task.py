@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..datasets import Features, Graphs
+from ..datasets.core.dataset import Level
 from .architecture import Architecture, Reads
 from .nn import GNN, Dense, Stacked, pool
 from .settings import check_option
@@ -34,6 +35,8 @@ class Task:
     """In regression, each endpoint's mean and standard deviation on the training set."""
     has_smiles: bool = False
     """Whether the graphs come with `graphs.smiles`."""
+    level: Level = "graph"
+    """Whether an example is a graph, or one of `graphs.targets`."""
 
     @property
     def kind(self) -> TaskKind:
@@ -101,5 +104,10 @@ class Task:
         return nn.Sequential(Dense(width, 2 * width, relu=True), Dense(2 * width, self.num_outputs))
 
     def pool(self, nodes: Tensor, graphs: Graphs) -> Tensor:
-        """One row per graph, by the protocol's pooling. A graph without nodes gives zeros."""
+        """One row per graph, by the protocol's pooling. A graph without nodes gives zeros.
+
+        In a node task nothing is pooled: the rows are the targets' own.
+        """
+        if graphs.targets is not None:
+            return nodes.index_select(0, graphs.targets)
         return pool(nodes, graphs, self.architecture.pool)

@@ -42,7 +42,8 @@ def batch_mates(subject: TrainedMethod) -> Iterator[Finding]:
         graphs = split.batch(order).graphs
         logits, _, scores, _ = whole = predicted(method, graphs)
         for place in np.flatnonzero(order < _GRAPHS).tolist():
-            arcs = slice(*graphs.edge_ptr[place : place + 2].tolist())
+            # Every batch of a node task has the same arcs.
+            arcs = slice(*graphs.edge_ptr[place : place + 2].tolist()) if graphs.targets is None else slice(None)
             part = Prediction(logits[place : place + 1], edge_scores=None if scores is None else scores[arcs])
             if change := _change(alone[order[place]], part, whole):
                 changes[order[place]] = change

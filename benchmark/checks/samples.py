@@ -7,9 +7,11 @@ import numpy as np
 import torch
 
 from ...datasets import Batch, Features, Split
+from ...datasets.core.node_split import NodeSplit
 from ...datasets.core.packed import both_ways, pack
 from ...methods.architecture import Architecture
 from ...methods.nn import Backbone
+from ...methods.nn.masks import without_arcs
 from ...methods.task import Task, TaskKind
 
 GRAPHS = 96
@@ -57,6 +59,15 @@ def molecule_like(label_noise: float) -> Sample:
     return Sample("molecule-like graphs", task, Split(packed, _labels(rng, kinds, 2, label_noise), _envs(rng, 4)))
 
 
+def node_like(label_noise: float = 0.0) -> Sample:
+    """A node task on the motif-like graphs, with one target in each."""
+    sample = motif_like(label_noise)
+    split = NodeSplit(
+        sample.split.packed, sample.split.packed.node_ptr[:-1] + 4, sample.split.labels, sample.split.envs
+    )
+    return Sample("a node task", replace(sample.task, level="node"), split)
+
+
 def with_endpoints(sample: Sample, kind: TaskKind) -> Sample:
     """The same graphs with two endpoints, of which the second has gaps."""
     classes = sample.split.labels.numpy()
@@ -90,8 +101,4 @@ def without_edges(batch: Batch, positions: list[int]) -> Batch:
     """The batch with no arcs in the graphs at these positions."""
     graphs, bare = batch.graphs, torch.zeros(batch.graphs.num_graphs, dtype=torch.bool)
     bare[positions] = True
-    kept = ~bare[graphs.edge_graph]
-    edge_ptr = torch.nn.functional.pad(graphs.edge_ptr.diff().masked_fill(bare, 0).cumsum(0), (1, 0))
-    kind = None if graphs.edge_kind is None else graphs.edge_kind[kept]
-    cut = replace(graphs, src=graphs.src[kept], dst=graphs.dst[kept], edge_ptr=edge_ptr, edge_kind=kind)
-    return replace(batch, graphs=cut)
+    return replace(batch, graphs=without_arcs(graphs, bare[graphs.edge_graph]))

@@ -47,14 +47,17 @@ def check(method: str | type[Method], settings: Mapping[str, Any] | None = None)
             edits: dict[str, Finding] = {}
             with preserved():
                 cls, config = candidate.load()
-                motifs = samples.motif_like(_LABEL_NOISE).with_networks(candidate.networks)
+                make = samples.motif_like if "graph" in cls.task_levels else samples.node_like
+                motifs = make(_LABEL_NOISE).with_networks(candidate.networks)
                 if reason := cls.skip_reason(config, motifs.task):
                     raise GraphshiftError(
                         f"check has only generated graphs with classes, and {candidate.name} {reason}."
                     )
                 findings = list(_findings(watched(cls, edits), config, candidate, motifs))
-                if not any(each.check == "training" and each.status == "fault" for each in findings):
+                trains = not any(each.check == "training" and each.status == "fault" for each in findings)
+                if trains and motifs.task.level == "graph":
                     findings += _with_endpoints(cls, config, motifs, edits)
+                    findings += _with_nodes(cls, config, candidate, edits)
             claims = [name for name in CLAIMS if name != "mask" or candidate.code]
             results.append(CheckResult(candidate.name, _arranged([*findings, *edits.values()], claims)))
     return results
@@ -78,14 +81,15 @@ def _findings(cls: type[Method], config: Any, candidate: Candidate, motifs: samp
         yield from _guarded("resuming", resuming(cls, config, subjects[0].sample))
     molecules = samples.molecule_like(_LABEL_NOISE).with_networks(candidate.networks)
     try:
-        subjects.append(_short(cls, config, molecules))
+        subjects += [_short(cls, config, molecules)] if motifs.task.level == "graph" else []
     except (Exception, SystemExit) as error:
         # A method may be meant for float features only, and still be sound.
         status = "fault" if isinstance(error, Diverged) else "note"
         form = "two classes, and integer categories as features, like Molhiv"
         yield Finding("training", status, f"It fails on {molecules.title} ({form}): {describe_error(error)}")  # type: ignore[arg-type]
     fitted: list[TrainedMethod] = []
-    yield from _guarded("fit", _fits(cls, config, samples.motif_like().with_networks(candidate.networks), fitted))
+    clean = samples.motif_like() if motifs.task.level == "graph" else samples.node_like()
+    yield from _guarded("fit", _fits(cls, config, clean.with_networks(candidate.networks), fitted))
 
     # A fitted model has its BatchNorm statistics and its own state furthest from where they began. `_repeats` has
     # shown the first subject the last epoch, so its `forward` is past any warm-up.
@@ -119,6 +123,20 @@ def _with_endpoints(
             yield Finding(
                 "training", "fault", f"`supports` has '{kind}', but it fails on such a task: {cause}. {advice}"
             )
+
+
+def _with_nodes(cls: type[Method], config: Any, candidate: Candidate, edits: dict[str, Finding]) -> Iterator[Finding]:
+    """It should train on a node task, unless it is skipped there. One that only inherits that claim is still sound."""
+    sample = samples.node_like(_LABEL_NOISE).with_networks(candidate.networks)
+    try:
+        if not cls.skip_reason(config, sample.task):
+            trained(watched(cls, edits), config, sample, epochs=1)
+    except (Exception, SystemExit) as error:
+        message = (
+            f"It fails on a node task: {describe_error(error).removesuffix('.')}. Use `task.pool` and "
+            '`graphs.num_examples`, or have such tasks skipped with `task_levels = ("graph",)`.'
+        )
+        yield Finding("training", "fault" if "task_levels" in vars(cls) else "note", message)
 
 
 def _short(cls: type[Method], config: Any, sample: samples.Sample) -> TrainedMethod:

@@ -110,7 +110,10 @@ def predicted(method: Method, graphs: Graphs, seed: int = 0) -> Prediction:
     if not isinstance(prediction, Prediction):
         raise GraphshiftError(f"forward must return a Prediction, not a {type(prediction).__name__}.")
     shapes = {
-        "logits": ("graphs x classes", (graphs.num_graphs, method.task.num_outputs)),
+        "logits": (
+            f"{'graphs' if graphs.targets is None else 'targets'} x classes",
+            (graphs.num_examples, method.task.num_outputs),
+        ),
         "edge_scores": ("one per arc", (graphs.num_edges,)),
         "edge_chosen": ("one per arc", (graphs.num_edges,)),
     }

@@ -101,7 +101,7 @@ def _prepare_one(spec: DatasetSpec, protocol: Protocol | None, args: Namespace) 
     except GraphshiftError as error:
         print(error, file=sys.stderr)
         return False
-    print(f"{spec.name}: ready, {built.provenance} ({built.source}), {_sizes(built.sizes)} graphs", flush=True)
+    print(f"{spec.name}: ready, {built.provenance} ({built.source}), {_sizes(built.sizes)} {built.level}s", flush=True)
     return True
 
 
@@ -127,7 +127,9 @@ def _print_facts(facts: dict[str, Any]) -> None:
     print(f"fingerprint {facts['fingerprint']}, digest {facts['digest']}, scored by {metric}")
     print(f"{facts['node_features']} node features, {facts['edge_features']} edge features\n")
     splits = list(facts["splits"].values())
-    rows = [("graphs", *(f"{size:,}" for size in facts["sizes"].values()))]
+    rows = [("graphs", *(f"{split['graphs']:,}" for split in splits))]
+    if facts["level"] == "node":
+        rows.append(("labelled nodes", *(f"{size:,}" for size in facts["sizes"].values())))
     for name in splits[0].get("endpoints", ()):
         rows.append((name, *(describe_endpoint(split["endpoints"][name]) for split in splits)))
     for number, name in enumerate(facts["classes"]):

@@ -17,7 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="accuracy, roc-auc, pr-auc, balanced-accuracy, worst-group, ece, rmse, mae or spearman (default: each "
         "dataset's own)",
     )
-    add("--split", default="test", metavar="NAME", help="test, id_test, val or id_val (default: test)")
+    add(
+        "--split",
+        default="test",
+        metavar="NAME",
+        help="test, id_test, val, id_val, or for nodes worst_test (default: test)",
+    )
     add("--format", default="text", metavar="NAME", help="text, latex, markdown or csv (default: text)")
     add("--show", metavar="TABLE", help="a table in place of the leaderboard, such as versus-erm, published or tpg")
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ...datasets import GraphshiftError
+from ...datasets import Graphs, GraphshiftError
 from ...datasets.core.packed import Packed
 from ...datasets.core.split import to_graphs
 from ...datasets.importing.text import word
 from ...datasets.importing.unlabelled import Needs
 from ...datasets.user_code.faults import describe_error
-from ...methods.base import Method
+from ...methods.base import Method, Prediction
 from ...methods.common.subgraph import SubgraphMethod
 from .model_file import Description, load_models
 
@@ -47,6 +47,10 @@ class Ensemble:
         networks, descriptions = zip(*load_models(paths, method, backbones), strict=True)
         first = descriptions[0]
         for path, each in zip(paths, descriptions, strict=True):
+            if each.task.level != first.task.level:
+                raise GraphshiftError(
+                    f"Only one of {paths[0].name} and {path.name} predicts nodes, so they can't be averaged."
+                )
             if _needs(each) != _needs(first):
                 raise GraphshiftError(
                     f"{paths[0].name} and {path.name} read different features, so they can't be averaged."
@@ -78,11 +82,7 @@ class Ensemble:
     def _batch(self, part: Packed, smiles: Sequence[str] | None) -> Iterator[Output]:
         values, choices, hard = [], [], False
         for network in self.networks:
-            try:
-                with torch.no_grad():
-                    prediction = network(to_graphs(part, smiles))
-            except (Exception, SystemExit) as error:
-                raise GraphshiftError(f"The model failed on this input.\n{describe_error(error)}") from None
+            prediction = predicted(network, to_graphs(part, smiles))
             values.append(network.task.outputs(prediction.logits).numpy())
             if prediction.edge_chosen is not None:
                 choices.append(prediction.edge_chosen.bool().numpy())
@@ -96,6 +96,14 @@ class Ensemble:
             votes = Counter(edge for each in choices for edge in {(a, b) for a, b in ends[arcs][each[arcs]].tolist()})
             edges = sorted(edge for edge, count in votes.items() if 2 * count >= len(choices))
             yield Output(own, edges if choices else None, hard)
+
+
+@torch.no_grad()
+def predicted(network: Method, graphs: Graphs) -> Prediction:
+    try:
+        return network(graphs)
+    except (Exception, SystemExit) as error:
+        raise GraphshiftError(f"The model failed on this input.\n{describe_error(error)}") from None
 
 
 def _needs(description: Description) -> Needs:

@@ -32,8 +32,8 @@ from ..storage.records import Recipe, as_json
 from ..training import checkpoints
 from ..training.checkpoints import copied
 
-FORMAT = 3
-"""Format 3 adds endpoints to the task, their positive classes, and the elements."""
+FORMAT = 4
+"""Format 3 adds endpoints to the task, their positive classes, and the elements. Only a node task's model has 4."""
 _KEY = "graphshift"
 
 
@@ -73,6 +73,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
 def save_model(path: Path, method: Method, ref: MethodRef, recipe: Recipe, seed: int, dataset: Dataset) -> None:
     weights = copied(method.state_dict(), "cpu")
     description = Description(
+        format=FORMAT if dataset.level == "node" else 3,
         method=ref.name,
         spec=ref.portable_spec or ref.spec,
         version=recipe.method_version,
@@ -150,7 +151,9 @@ def _build(
     cls = ref.load(load_together(tuple(own.values()), ref.sources))
     # A setting that JSON can't hold, such as a function, can only have had its default.
     defaults = {each.name: as_json(each.default) for each in fields(cls.Config) if each.default is not MISSING}
-    settings = {name: value for name, value in description.settings.items() if value != defaults.get(name, MISSING)}
+    stored = {each.name: each.metadata["before"] for each in fields(cls.Config) if "before" in each.metadata}
+    stored |= description.settings
+    settings = {name: value for name, value in stored.items() if value != defaults.get(name, MISSING)}
     try:
         # Making a network draws random weights, which shouldn't move the caller's generator.
         with torch.random.fork_rng(devices=[]):

@@ -13,11 +13,12 @@ from ...datasets.cache.locations import expanded
 from ...datasets.errors import unknown_name
 from ...datasets.importing.readers.graph_objects import as_list
 from ...datasets.importing.text import cell_text, normalised
-from ...datasets.importing.unlabelled import read_unlabelled
+from ...datasets.importing.unlabelled import read_unlabelled, read_unlabelled_nodes
 from ..escaping import csv_text
 from ..storage.atomic import write_atomically
 from .best import best_models
 from .ensemble import Ensemble
+from .node_rows import node_frames
 from .rows import frames, mean_columns, spread_columns
 
 Paths = str | Path | Iterable[str | Path]
@@ -123,7 +124,10 @@ def prepare(
         _check_target(out, [*models, *_files(inputs)])
     ensemble = Ensemble.load(models, method, [str(each) for each in _listed(backbone)])
     ranking = _ranking(ensemble, rank, ascending, top)
-    pieces = frames(ensemble, read_unlabelled(inputs, ensemble.needs, smiles, sheet, progress))
+    if ensemble.description.task.level == "node":
+        pieces = node_frames(ensemble, read_unlabelled_nodes(inputs, ensemble.needs))
+    else:
+        pieces = frames(ensemble, read_unlabelled(inputs, ensemble.needs, smiles, sheet, progress))
     positives = dict(zip(mean_columns(ensemble), ensemble.description.positives, strict=False))
     return Job(pieces, ranking, out, reason, positives)
 

@@ -39,7 +39,7 @@ class BuiltDataset:
 
     folder: Path
     data: Data
-    graphs: int
+    examples: int
     nodes: int
     """Both in its training split."""
     weighted: bool
@@ -132,9 +132,10 @@ def _obtain(request: Request, spec: DatasetSpec, progress: bool) -> BuiltDataset
         if isinstance(error, CannotWrite) or isinstance(spec.maker, UserFunction):
             raise
         return str(error)
-    data = Data(spec.name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric)
-    packed, task = dataset.train.packed, task_of(dataset, setup.architecture)
-    return BuiltDataset(folder, data, len(packed), len(packed.x), packed.edge_weight is not None, task)
+    data = Data(spec.name, dataset.fingerprint, dataset.provenance, dataset.source, dataset.metric, dataset.level)
+    networks = request.protocol.setup(spec.name, spec.own, dataset.level).architecture
+    packed, task = dataset.train.packed, task_of(dataset, networks)
+    return BuiltDataset(folder, data, len(dataset.train), len(packed.x), packed.edge_weight is not None, task)
 
 
 def _mapped(folder: Path) -> Dataset:
@@ -157,7 +158,7 @@ def _cell(
 ) -> PlannedCell:
     ref, overrides, backbones = planned
     protocol, cls = request.protocol, ref.load()
-    setup = protocol.setup(dataset.name, dataset.own)
+    setup = protocol.setup(dataset.name, dataset.own, "graph" if isinstance(data, str) else data.level)
     published = protocol_values(ref, setup)
     defaults = published | overrides
     try:

@@ -44,7 +44,9 @@ def _pruned(value: Any, stored: Any, always: dict[str, str]) -> Any:
     kept = dict(stored)
     for field in msgspec.structs.fields(value) if isinstance(value, msgspec.Struct) else fields(value):
         own = getattr(value, field.name, None)
-        if _optional(type(value), field.name, always) and own == _default(field):
+        # A saved model that lacks an `added` setting is read as an older one, so such a setting is always kept.
+        optional = _optional(type(value), field.name, always) and "before" not in getattr(field, "metadata", {})
+        if optional and own == _default(field):
             kept.pop(field.name, None)
         elif field.name in kept:
             kept[field.name] = _pruned(own, kept[field.name], always)

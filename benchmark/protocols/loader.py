@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ...datasets.cache.locations import expanded
-from ...datasets.catalog import FAMILIES, FAMILY_OF, family_of
+from ...datasets.catalog import FAMILIES, FAMILY_OF, NODE_TASKS, family_of
 from ...datasets.errors import GraphshiftError, unknown_name
 from ...datasets.user_code.faults import short
 from .schema import Setup
@@ -18,7 +18,7 @@ from .validation import checked
 
 PROTOCOLS = ("quick", "laptop", "paper")
 _GROUPS = ("all", "drugood", "imported")
-TABLES = (*_GROUPS, *FAMILIES, *FAMILY_OF)
+TABLES = (*_GROUPS, NODE_TASKS, *FAMILIES, *FAMILY_OF)
 """The tables under `data`, beside those for a user's own datasets."""
 
 
@@ -40,16 +40,17 @@ class Protocol:
         """What follows `--protocol` in a record's command."""
         return f"./{short(str([*self.files][-1]))}" if self.files else self.name
 
-    def setup(self, dataset: str, own: bool = False) -> Setup:
+    def setup(self, dataset: str, own: bool = False, level: str = "graph") -> Setup:
         """Later tables win. Within each layer: `all`, the datasets that this one is like, its family, and itself.
 
-        A user's `own` dataset has `all`, `imported` and, in the user's files alone, the table of its name.
+        A user's `own` dataset has `all`, `imported` and, in the user's files alone, the table of its name. If its
+        `level` is "node", `node-tasks` takes the place of `imported`.
         """
         if family := family_of(dataset, own):
             inherited = [name + end for name in family.like for end in ("", family.suffix(dataset))]
             in_ours = in_files = ["all", *inherited, family.name, dataset]
         else:
-            in_ours = ["all", "imported"]
+            in_ours = ["all", NODE_TASKS if level == "node" else "imported"]
             in_files = [*in_ours, *({dataset} - {*_GROUPS})]  # A user's dataset may be called "drugood".
         names = [in_ours] * (len(self.layers) - len(self.files)) + [in_files] * len(self.files)
         tables: list[dict[str, Any]] = [

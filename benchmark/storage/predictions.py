@@ -11,12 +11,14 @@ from .atomic import keep_out_of_git, write_atomically
 
 
 class Scored(NamedTuple):
-    """One split, with a row for each graph."""
+    """One split, with a row for each example."""
 
     logits: np.ndarray
     """In regression, the predicted values in the labels' units."""
     labels: np.ndarray
     envs: np.ndarray | None = None
+    graphs: np.ndarray | None = None
+    """In a node task, each row's graph."""
 
 
 def write_predictions(path: Path, splits: Mapping[str, Scored]) -> None:

@@ -10,8 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-FORMAT = 2
-"""Only a record of a dataset with endpoints has format 2, so that earlier releases open all the others."""
+FORMAT = 3
+"""Only a record with endpoints has format 2, and one of a node task 3, so that earlier releases open all the others."""
+WORST_TEST = "worst_test"
+"""Among a node task's `scores`, that of its worst test graph."""
 TRIAL_SEED = 1
 BUDGET = ("epochs", "trials")
 OPTIMISER = ("lr", "weight_decay", "batch_size", "min_epochs", "patience")
@@ -105,6 +107,7 @@ class Data(Struct, frozen=True, omit_defaults=True):
     provenance: str
     source: str
     metric: str
+    level: str = "graph"
 
     @property
     def own(self) -> bool:
@@ -215,7 +218,7 @@ class Record(Struct, frozen=True, kw_only=True):
     batch_dependent: bool = False
     """Whether a test graph's prediction changed with the other graphs of its batch."""
     scores: dict[str, float] = {}
-    """The selected weights' scores on "val", "id_val" and "id_test", where the dataset has them."""
+    """The selected weights' scores on "val", "id_val" and "id_test", where the dataset has them, and WORST_TEST."""
     traceback: str | None = None
     borrowed_from: str | None = None
     """The `--baselines` that this record was copied from."""

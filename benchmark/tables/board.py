@@ -128,10 +128,10 @@ class Board:
             self._builds[record.recipe.data.name].add(record.graphs_digest)
         self._cells: dict[tuple[Row, Column], Cell] = {}
 
-    def narrowed(self, rows: list[Row], columns: list[Column]) -> "Board":
+    def narrowed(self, rows: list[Row], columns: list[Column], measure: Measure | None = None) -> "Board":
         """With only these rows and columns, in this order."""
         slots = [slot for each in self._slots.values() for slot in each]
-        return Board(self.protocol, slots, self.notes, self.measure, rows, columns)
+        return Board(self.protocol, slots, self.notes, measure or self.measure, rows, columns)
 
     def variants(self, column: Column) -> list[Column]:
         """A column for each dataset of `column`."""

@@ -11,8 +11,13 @@ from .measure import SPLITS
 
 DLG_PLUS = (
     "DLG+ is graphshift's own extension of DLG, and is not in the paper. It was designed with knowledge of the "
-    "shortcuts in TPG and SP-Motif, so its scores there prove little."
+    "shortcuts in TPG and SP-Motif. Its max pooling and feature noise were found after looking at the test scores of "
+    "SP-Motif and MNIST-75sp. So its scores on these three prove little."
 )
+NODE_READINGS = {
+    "dlg": "The DLG paper defines no node task, so DLG on nodes is graphshift's own reading.",
+    "eerm": "EERM's edits are drawn at random here, and not learned.",
+}
 
 
 def metric_name(board: Board, column: Column) -> str:
@@ -94,6 +99,8 @@ def remarks(board: Board, columns: list[Column], rows: list[Row]) -> list[str]:
     found += dict.fromkeys(column.family.caveat for column in columns if column.family)
     if any(row.method == "dlg-plus" for row in rows):
         found.append(DLG_PLUS)
+    if any(data.level == "node" for column in columns for data in board.data(column)):
+        found += dict.fromkeys(NODE_READINGS.get(row.method.removesuffix("-plus"), "") for row in rows)
     return [remark for remark in (*found, *board.notes) if remark]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from statistics import fmean
 
-from ..storage.records import Row, Value
+from ..storage.records import WORST_TEST, Row, Value
 from ..text import counted
 from . import labels
 from .board import Board, Cell, Column, spread
@@ -23,6 +23,17 @@ def leaderboard(board: Board) -> Table:
 def family_table(board: Board, family: Column) -> Table:
     caption = f"{board.measure.title} (%): {_CELL}."
     return _score_table(board, family.key, f"{family.title} by variant", caption, board.variants(family))
+
+
+def worst_graph_table(board: Board) -> Table | None:
+    """Over the node tasks that have several test graphs."""
+    several = {r.recipe.data.name for r in board.records if r.scores.get(WORST_TEST, r.test) != r.test}
+    columns = [column for column in board.columns if several.intersection(column.datasets)]
+    if not columns or not board.measure.standard:
+        return None
+    worst = board.narrowed(board.rows, columns, replace(board.measure, split=WORST_TEST))
+    caption = f"Each run's lowest score over the test graphs (%): {_CELL}."
+    return _score_table(worst, "worst-graph", "The worst test graph", caption, columns)
 
 
 def rationale_table(board: Board, family: Column | None = None) -> Table | None:

@@ -9,13 +9,14 @@ from ...datasets.errors import unknown_name
 from ..metrics import METRICS, NoScore
 from ..storage.paths import predictions_path
 from ..storage.predictions import read_predictions
-from ..storage.records import Record
+from ..storage.records import WORST_TEST, Record, sign
 
 SPLITS = {
     "test": "Test",
     "id_test": "In-distribution test",
     "val": "Validation",
     "id_val": "In-distribution validation",
+    WORST_TEST: "Worst test graph's",
 }
 
 
@@ -48,6 +49,8 @@ class Measure:
 
     def __call__(self, record: Record) -> float:
         """A finished run's score. Raises NoScore."""
+        if self.split == WORST_TEST and record.recipe.data.level != "node":
+            raise NoScore("only a node task has a score for each test graph")
         if self.metric in (None, record.recipe.data.metric):
             return self._recorded(record)
         path = self.out / predictions_path(record.recipe, record.seed)
@@ -78,7 +81,7 @@ class Measure:
         if metric.regression != (record.recipe.data.metric == "rmse"):
             raise NoScore(f"{metric.title} needs {'regression targets' if metric.regression else 'classes'}")
         try:
-            split = read_predictions(path).get(self.split)
+            split = read_predictions(path).get("test" if self.split == WORST_TEST else self.split)
         except FileNotFoundError:
             cause = "they were not borrowed with the record" if record.borrowed_from else "predictions/ lacks them"
             raise NoScore(f"{metric.title} needs predictions, and {cause}") from None
@@ -86,4 +89,6 @@ class Measure:
             raise NoScore(f"{path.relative_to(self.out).as_posix()} is damaged") from None
         if split is None:
             raise NoScore(f"no {self.split} split was scored")
+        if self.split == WORST_TEST:
+            return min(metric.by_graph(split), key=lambda score: sign(self.metric) * score)
         return metric(split)

@@ -14,7 +14,7 @@ from ..storage.atomic import write_atomically
 from .board import Board, Column
 from .formats import as_csv, as_latex, as_markdown, as_terminal
 from .layout import Table
-from .leaderboard import family_table, leaderboard, rationale_table
+from .leaderboard import family_table, leaderboard, rationale_table, worst_graph_table
 from .published import published_table
 from .runs import runs_csv
 from .versus import has_intervals, versus_table
@@ -23,7 +23,7 @@ from .view import Names, read_boards
 _FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}
 _SUFFIXES = {"markdown": "md", "latex": "tex", "csv": "csv"}
 # Only these are ever removed from tables/, where a user may keep files too.
-_OWN_NAMES = ["versus-erm", "published", "rationale"] + [
+_OWN_NAMES = ["versus-erm", "published", "rationale", "worst-graph"] + [
     family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published", "-rationale")
 ]
 _NO_VERDICT = "No verdicts: they need erm, and scores that vary over seeds (--seeds 3)."
@@ -63,7 +63,7 @@ def table(
 def all_tables(board: Board) -> dict[str, Table]:
     """By name, every table that the board has something to fill with."""
     companions = versus_table, published_table, rationale_table
-    tables = [leaderboard(board), *(make(board) for make in companions)]
+    tables = [leaderboard(board), worst_graph_table(board), *(make(board) for make in companions)]
     for column in board.columns:
         if column.out_of > 1:
             tables += [family_table(board, column), *(make(board, column) for make in companions)]
@@ -104,7 +104,7 @@ def _screen() -> tuple[int, bool]:
 
 def _terminal(board: Board, tables: dict[str, Table]) -> str:
     """The leaderboard and its verdicts; and a family's variants, where those hold a score that it can't show."""
-    names = ["table1", "versus-erm"]
+    names = ["table1", "worst-graph", "versus-erm"]
     for column in board.columns:
         if _hides_scores(board, column):
             names += [column.key, f"{column.key}-versus-erm"]

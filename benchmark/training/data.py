@@ -27,7 +27,8 @@ def task_of(dataset: Dataset, architecture: Architecture) -> Task:
     """It is taken from the training split alone."""
     train = dataset.train
     task = Task(dataset.features, dataset.num_classes, architecture, endpoints=dataset.endpoints)
-    task = replace(task, has_smiles=all(split.smiles is not None for split in dataset.splits.values()))
+    has_smiles = all(split.smiles is not None for split in dataset.splits.values())
+    task = replace(task, has_smiles=has_smiles, level=dataset.level)
     if train.envs is not None:
         task = replace(task, has_envs=True, num_envs=len(train.envs.unique()))
     if dataset.metric == "rmse":

@@ -65,18 +65,19 @@ def in_units(logits: Tensor, task: Task) -> Tensor:
     return task.outputs(logits) if task.kind == "regression" else logits
 
 
-def score(logits: Tensor, labels: Tensor, metric: Metric) -> float:
-    """A percentage, or an RMSE in the labels' units."""
+def score(logits: Tensor, labels: Tensor, metric: Metric, graphs: np.ndarray | None = None) -> float:
+    """A percentage, or an RMSE in the labels' units. With each node's graph, it is the mean over `graphs`."""
     if logits.ndim != 2 or len(logits) != len(labels) or (labels.ndim == 1 and logits.shape[1] <= labels.max()):
+        rows, hint = ("graphs", "") if graphs is None else ("targets", " In a node task, `task.pool` picks their rows.")
         raise GraphshiftError(
-            f"forward must give logits of shape graphs x classes, but gave {tuple(logits.shape)} for {len(labels)} "
-            "graphs."
+            f"forward must give logits of shape {rows} x classes, but gave {tuple(logits.shape)} for {len(labels)} "
+            f"{rows}.{hint}"
         )
     if not logits.isfinite().all():
         raise Diverged("Diverged: the predictions aren't finite.")
-    if labels.ndim == 2:
+    if labels.ndim == 2 or graphs is not None:
         try:
-            return METRICS[metric](Scored(logits.double().numpy(), labels.numpy()))
+            return METRICS[metric](Scored(logits.double().numpy(), labels.numpy(), graphs=graphs))
         except NoScore as error:
             raise GraphshiftError(f"There is no score: {error}.") from None
     if metric == "accuracy":
@@ -112,7 +113,7 @@ def rationale(scores: np.ndarray, truth: np.ndarray, edge_ptr: np.ndarray, k: in
 def explain(prediction: Prediction, split: Split, with_examples: bool) -> tuple[Rationale | None, list[Example]]:
     """What a record keeps of the edge scores on a split that hasn't been resampled."""
     packed, scores = split.packed, prediction.edge_scores
-    if scores is None:
+    if scores is None or split.targets is not None:
         return None, []
     for name, values in (("edge_scores", scores), ("edge_chosen", prediction.edge_chosen)):
         if values is not None and values.shape != packed.src.shape:

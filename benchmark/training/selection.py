@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,8 +24,8 @@ def validation_split(rule: Selection, dataset: Dataset) -> Split:
     if rule == "worst-env" and len(_environments(split, dataset.metric)) < 2:
         classes = " of both classes" if dataset.metric == "roc_auc" else ""
         raise GraphshiftError(
-            f"select=worst-env needs two validation environments, each with at least {FEWEST_GRAPHS} graphs{classes}, "
-            f"and {dataset.name} lacks them."
+            f"select=worst-env needs two validation environments, each with at least {FEWEST_GRAPHS} "
+            f"{dataset.level}s{classes}, and {dataset.name} lacks them."
         )
     return split
 
@@ -36,13 +37,16 @@ class Validator:
     labels: Tensor
     metric: Metric
     groups: list[Tensor]
+    graphs: np.ndarray | None = None
 
     @classmethod
     def of(cls, rule: Selection, split: Split, metric: Metric) -> "Validator":
-        return cls(split.labels, metric, _environments(split, metric) if rule == "worst-env" else [])
+        return cls(
+            split.labels, metric, _environments(split, metric) if rule == "worst-env" else [], split.scored_apart
+        )
 
     def __call__(self, logits: Tensor) -> float:
-        whole = score(logits, self.labels, self.metric)
+        whole = score(logits, self.labels, self.metric, self.graphs)
         scores = (score(logits[group], self.labels[group], self.metric) for group in self.groups)
         return min(scores, key=lambda each: sign(self.metric) * each, default=whole)
 

@@ -1,18 +1,15 @@
 """The switches that change what any method's batches hold: feature noise, and balance over environments."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ...datasets import Batch, Dataset, GraphshiftError, Split
+from ...methods.common.noise import continuous_deviations, noisy
 from ..protocols.schema import Schedule
 from .seeding import Stage, shuffled_batches
 from .selection import validation_split
-
-_ROWS_AT_ONCE = 1 << 14
 
 
 def check(schedule: Schedule, dataset: Dataset) -> None:
@@ -42,7 +39,8 @@ class Loader:
     """A training set's batches. With one seed and schedule, every method gets the same."""
 
     def __init__(self, split: Split, schedule: Schedule, seed: int, envs_per_batch: int = 0) -> None:
-        self.split, self.size, self.seed = split, schedule.batch_size, seed
+        self.split, self.seed = split, seed
+        self.size = schedule.batch_size if split.targets is None else min(schedule.batch_size, len(split))
         self.envs_per_batch = schedule.envs_per_batch or envs_per_batch
         self.noise = schedule.noise * continuous_deviations(split) if schedule.noise else None
 
@@ -55,27 +53,6 @@ class Loader:
         for positions in batches:
             batch = self.split.batch(positions)
             yield batch if self.noise is None else noisy(batch, self.noise, generator)
-
-
-def continuous_deviations(split: Split) -> Tensor:
-    """Each node feature's standard deviation, or 0 if it holds only whole numbers, as a one-hot column does."""
-    x = split.packed.x
-    sums, squares, fractional = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.zeros(x.shape[1], bool)
-    for start in range(0, len(x), _ROWS_AT_ONCE):
-        rows = x[start : start + _ROWS_AT_ONCE].astype(np.float64)
-        fractional |= (rows != rows.round()).any(0)
-        rows -= x[0]  # so that a constant column gives exactly 0
-        sums, squares = sums + rows.sum(0), squares + np.square(rows).sum(0)
-    variances = abs(squares / max(len(x), 1) - (sums / max(len(x), 1)) ** 2)
-    return torch.from_numpy(np.sqrt(variances) * fractional).float()
-
-
-def noisy(batch: Batch, scales: Tensor, generator: torch.Generator) -> Batch:
-    """Each graph draws u between 0 and 1, and its features get Gaussian noise of u times `scales`."""
-    graphs = batch.graphs
-    strengths = torch.rand(graphs.num_graphs, 1, generator=generator)[graphs.node_graph]
-    x = graphs.x + strengths * scales * torch.randn(graphs.x.shape, generator=generator)
-    return replace(batch, graphs=replace(graphs, x=x))
 
 
 def balanced_batches(envs: np.ndarray, each: int, size: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:

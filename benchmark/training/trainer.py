@@ -211,6 +211,16 @@ class _Training:
         return batch.to(self.run.device)
 
     def validate(self, method: Method) -> float:
+        """Leaves the method with the best of its `validated_choices`, if it has any."""
+        choices, scores = method.validated_choices() or [{}], []
+        for each in choices:
+            _set_buffers(method, each)
+            scores.append(self.score(method))
+        best = max(scores, key=lambda score: sign(self.run.metric) * score)
+        _set_buffers(method, choices[scores.index(best)])
+        return best
+
+    def score(self, method: Method) -> float:
         return self.run.validator(in_units(predictions(method, self.run.val, self.run.device).logits, self.run.task))
 
     def save(self, checkpoint: Checkpoint | None, path: Path | None) -> None:
@@ -246,6 +256,11 @@ class _Training:
         self.started += time.perf_counter() - asked - trained.seconds
         self.fitted.append(trained.method.requires_grad_(False))
         return trained.method
+
+
+def _set_buffers(method: Method, values: checkpoints.Tensors) -> None:
+    for name, value in values.items():
+        method.get_buffer(name).copy_(value)
 
 
 def _alone(path: Path | None, watcher: Watcher) -> AbstractContextManager[None]:

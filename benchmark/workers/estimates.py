@@ -30,6 +30,6 @@ def _keys(cell: PlannedCell) -> list[tuple[str, ...]]:
 def _guess(cell: PlannedCell) -> float:
     assert cell.built
     schedule, width = cell.specs[0].schedule, cell.specs[0].architecture.classifier.width
-    share = min(1, schedule.subset[0] / cell.built.graphs) if schedule.subset else 1
+    share = min(1, schedule.subset[0] / cell.built.examples) if schedule.subset else 1
     epochs = min(schedule.epochs, schedule.min_epochs + 3 * schedule.patience)
     return _SECONDS * epochs * share * cell.built.nodes * width / 32

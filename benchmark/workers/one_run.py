@@ -19,8 +19,10 @@ from ...datasets.user_code.faults import describe_error
 from ...datasets.user_code.isolation import preserved
 from ...methods.catalog import USUAL_ASSISTANTS
 from ..inference.model_file import save_model
+from ..metrics import METRICS
 from ..storage import atomic
 from ..storage.predictions import Scored, write_predictions
+from ..storage.records import WORST_TEST
 from ..text import printable_lines
 from ..training.data import prepared
 from ..training.devices import environment, set_up
@@ -133,13 +135,13 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     facts["parameters"] = sum(each.numel() for each in trained.method.parameters() if each.requires_grad)
     facts["graphs_digest"] = data.digest
     facts["curves"] = rounded(trained.curves)
-    facts["format"] = 2 if data.endpoints else 1
+    facts["format"] = 3 if data.level == "node" else 2 if data.endpoints else 1
     if job.trial:
         return facts
     reseed(job.seed, Stage.SCORING)
     prediction = predictions(trained.method, data.test, device)
     logits = {"test": in_units(prediction.logits, task)}
-    facts["test"] = score(logits["test"], data.test.labels, data.metric)
+    facts["test"] = score(logits["test"], data.test.labels, data.metric, data.test.scored_apart)
     facts["rationale"], facts["examples"] = explain(prediction, data.test, with_examples=job.seed == 1)
     if job.model:
         atomic.keep_out_of_git((out / job.model).parent)
@@ -151,6 +153,8 @@ def _run(job: Job, device: torch.device, watcher: Watcher) -> dict[str, Any]:
     for name, split in others.items():
         logits[name] = in_units(predictions(trained.method, split, device).logits, task)
     facts["scores"] = _scores({name: logits[name] for name in others}, data, watcher)
+    if data.level == "node":
+        facts["scores"][WORST_TEST] = min(METRICS[data.metric].by_graph(_kept(logits["test"], data.test)))
     if job.predictions:
         finite = {name: each for name, each in logits.items() if each.isfinite().all()}
         write_predictions(out / job.predictions, {name: _kept(finite[name], getattr(data, name)) for name in finite})
@@ -162,7 +166,7 @@ def _scores(logits: dict[str, torch.Tensor], data: Dataset, watcher: Watcher) ->
     scores = {}
     for name, each in logits.items():
         try:
-            scores[name] = score(each, getattr(data, name).labels, data.metric)
+            scores[name] = score(each, data.splits[name].labels, data.metric, data.splits[name].scored_apart)
         except GraphshiftError as error:
             watcher.warn(f"The split {name} of {data.name} has no score. {error}")
     return scores
@@ -170,4 +174,5 @@ def _scores(logits: dict[str, torch.Tensor], data: Dataset, watcher: Watcher) ->
 
 def _kept(logits: torch.Tensor, split: Split) -> Scored:
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))  # NumPy has no bfloat16.
-    return Scored(logits.numpy(), split.labels.numpy(), None if split.envs is None else split.envs.numpy())
+    envs = None if split.envs is None else split.envs.numpy()
+    return Scored(logits.numpy(), split.labels.numpy(), envs, split.scored_apart)

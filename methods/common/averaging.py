@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import get_swa_multi_avg_fn
+from torch.optim.swa_utils import get_ema_multi_avg_fn, get_swa_multi_avg_fn
 
 from ..base import Method
 
@@ -18,14 +19,17 @@ class _AfterInit(ABCMeta):
         method = super().__call__(*args, **kwargs)
         if method.config.average:
             method.average = _tensors_of(method)
+            if method.config.average_steps:
+                method.register_buffer("steps_averaged", torch.tensor(0))
         return method
 
 
 class WeightAveraging(Method, metaclass=_AfterInit):
-    """For a method with the setting `average`. Its `loss` calls `update_average`."""
+    """For a method with the settings `average` and `average_steps`. Its `loss` calls `update_average`."""
 
     average: nn.Module
     """The mean of each parameter and buffer, under the same name."""
+    steps_averaged: Tensor
     epoch, steps = -1, 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -33,12 +37,18 @@ class WeightAveraging(Method, metaclass=_AfterInit):
             return super().__call__(*args, **kwargs)
 
     def update_average(self, epoch: int) -> None:
-        """A running mean of weights and BatchNorm statistics. It starts afresh each epoch, as a resumed run does."""
+        """A moving average of weights and BatchNorm statistics, or without `average_steps` their mean in the epoch."""
+        span = self.config.average_steps
         if epoch != self.epoch:
-            self.epoch, self.steps, self.places = epoch, 0, list(_places(self, self.average))
+            self.epoch, self.places = epoch, list(_places(self, self.average))
+            self.steps = int(self.steps_averaged) if span else 0
         pairs = [(mean, table[name].detach()) for table, name, mean in self.places if _alike(table[name], mean)]
-        get_swa_multi_avg_fn()(*map(list, zip(*pairs, strict=True)), self.steps)
+        # Early on, the moving average spans a tenth of the steps so far, so that it forgets the random start.
+        update = get_ema_multi_avg_fn(1 - 1 / min(span, 1 + self.steps / 10)) if span else get_swa_multi_avg_fn()
+        update(*map(list, zip(*pairs, strict=True)), self.steps)
         self.steps += 1
+        if span:
+            self.steps_averaged.fill_(self.steps)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:

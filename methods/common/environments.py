@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from ...datasets import GraphshiftError, Split
@@ -32,15 +33,16 @@ class Groups:
     """
 
     def __init__(self, envs: Tensor) -> None:
-        same = envs[:, None] == envs
-        self.first = ~same.tril(-1).any(1)
-        self.sizes = same.sum(1)
-        self._within = same / self.sizes[:, None]
+        ordered, order = envs.sort(stable=True)
+        starts, ends = (torch.searchsorted(ordered, envs.contiguous(), side=side) for side in ("left", "right"))
+        self._firsts, self.sizes = order[starts], ends - starts
+        self.first = self._firsts == torch.arange(len(envs), device=envs.device)
         self._across = self.first / self.first.sum()
 
     def within(self, values: Tensor) -> Tensor:
         """For each graph, the mean of `values` over its environment."""
-        return self._within.to(values.dtype) @ values
+        sums = torch.zeros_like(values).index_add(0, self._firsts, values).index_select(0, self._firsts)
+        return sums / self.sizes.view(-1, *[1] * (values.ndim - 1))
 
     def across(self, values: Tensor) -> Tensor:
         """The mean over environments of values that are equal within each, such as those of `within`."""

@@ -12,13 +12,14 @@ from ..architecture import Backbone
 from .custom import CustomLayers
 from .dense import Dense, repeated
 from .embedding import Categories, EdgeTable
-from .layers import ARMALayer, GATLayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, PNALayer, times
+from .layers import ARMALayer, GATLayer, GCNConvLayer, GCNLayer, GINLayer, GraphConvLayer, LEConvLayer, PNALayer, times
 from .ops import add, join, lookup, pool
 from .ops.dispatch import fused
+from .sparse import non_zeros, sparse_product
 from .twins import Distinct, merge_twins
 
 _EDGE_LAYERS = {"gin": GINLayer, "gcn": GCNLayer, "gat": GATLayer, "pna": PNALayer}
-_WEIGHTED_LAYERS = {"leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
+_WEIGHTED_LAYERS = {"gcnconv": GCNConvLayer, "leconv": LEConvLayer, "graphconv": GraphConvLayer, "arma": ARMALayer}
 
 
 class GNN(nn.Module):
@@ -68,6 +69,8 @@ class GNN(nn.Module):
             )
         if self.backbone.edge_weights:
             mask = times(graphs.edge_weight, mask)
+        if inputs is None and (mapped := self._sparsely_mapped(graphs, extra)) is not None:
+            return Distinct(self._propagate(mapped, graphs, mask), None)
         built_in = _fusable(self.children())
         run = partial(fused, self._run) if built_in and type(self) is GNN else self._run
         mergeable = built_in and inputs is None and self._mergeable()
@@ -75,6 +78,19 @@ class GNN(nn.Module):
             with repeated(twins.sizes):
                 return Distinct(run(twins.graphs.x, twins.graphs, twins.mask, twins.extra), twins.classes)
         return Distinct(run(graphs.x if inputs is None else inputs, graphs, mask, extra), None)
+
+    def _sparsely_mapped(self, graphs: Graphs, extra: Tensor | None) -> Tensor | None:
+        """The input map's result, if the features are mostly zero. Only a node task meets the same ones again."""
+        linear = self.input_map
+        if graphs.targets is None or type(linear) is not Dense or not (linear.is_linear and _fusable([linear])):
+            return None
+        if (features := non_zeros(graphs.x)) is None:
+            return None
+        assert linear.weight is not None and linear.bias is not None
+        own, others = linear.weight.split([graphs.x.shape[1], 0 if extra is None else extra.shape[1]])
+        return sparse_product(features, own) + (
+            linear.bias if extra is None else torch.addmm(linear.bias, extra, others)
+        )
 
     def _mergeable(self) -> bool:
         """Whether twins get equal embeddings. A method may have changed the layers, so the backbone doesn't say."""
@@ -89,6 +105,9 @@ class GNN(nn.Module):
             h = torch.cat([h, extra], 1) if self.categories is None else join(h, extra.clone(), 1)
         if self.input_map is not None:
             h = self.input_map(h)
+        return self._propagate(h, graphs, mask)
+
+    def _propagate(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
         if self.virtual_node is not None:
             return self.virtual_node(h, graphs, mask, self.layers)
         for layer in self.layers:
@@ -135,7 +154,7 @@ class Stacked(nn.Module):
 
 
 _PARTS: set[Any] = {nn.ModuleList, nn.Sequential, Dense, Categories, EdgeTable, VirtualNode, GINLayer}
-_PARTS.update(_WEIGHTED_LAYERS.values())
+_PARTS.update([LEConvLayer, GraphConvLayer, ARMALayer])
 _FUSABLE = {cls.forward for cls in _PARTS}
 
 

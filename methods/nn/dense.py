@@ -55,6 +55,13 @@ class Dense(nn.Module):
         self.register_buffer("running", torch.stack([torch.zeros(outputs), torch.ones(outputs)]) if norm else None)
         self.width = outputs
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is just x @ weight + bias."""
+        return (
+            self.weight is not None and self.bias is not None and self.gain is None and not (self.relu or self.dropout)
+        )
+
     def forward(self, x: Tensor) -> Tensor:
         rows, running = x.shape[0], self.running
         norm = None

@@ -50,6 +50,19 @@ class GCNLayer(nn.Module):
         return self.out(received + (x + self.root).relu() / degree[:, None])
 
 
+class GCNConvLayer(nn.Module):
+    """Kipf and Welling 2017, with D = in-degree + 1: h'_v = b + W h_v / D_v + sum_u m w W h_u / sqrt(D_u D_v)."""
+
+    def __init__(self, inputs: int, width: int, **after: Any) -> None:
+        super().__init__()
+        self.out = Dense(inputs, width, **after)
+
+    def forward(self, h: Tensor, graphs: Graphs, mask: Tensor | None) -> Tensor:
+        weight = h.new_ones(graphs.num_edges) if graphs.edge_weight is None else graphs.edge_weight.abs()
+        root = h.new_ones(graphs.num_nodes).scatter_add(0, graphs.dst, weight).rsqrt()[:, None]
+        return self.out(root * ops.aggregate(root * h, graphs, times(graphs.edge_weight, mask), own=h.new_ones(1)))
+
+
 class GATLayer(nn.Module):
     """Velickovic et al. 2018. With x = W h, for each head: h'_v = a_vv x_v + sum_u m a_uv x_u.
 

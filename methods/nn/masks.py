@@ -1,5 +1,6 @@
 """Choosing, adding and sampling arcs."""
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 
@@ -40,6 +41,8 @@ def keep_arcs(graphs: Graphs, chosen: Tensor) -> tuple[Graphs, Tensor, Tensor]:
     There are as many graphs as before, and some may be empty.
     """
     _check_per_arc(chosen, graphs)
+    if graphs.targets is not None:
+        raise ValueError("keep_arcs drops nodes, which a node task can't do: give the network a mask")
     if chosen.dtype != torch.bool:
         raise ValueError(f"chosen must be boolean, not {chosen.dtype}")
     nodes, arcs, src, dst, node_ptr, edge_ptr = (kernels if compiled(graphs.src) else plain).keep_arcs(chosen, graphs)
@@ -76,9 +79,11 @@ def all_pairs(graphs: Graphs, symmetric: bool) -> tuple[Graphs, Tensor]:
     missing = src != dst if symmetric else src < dst
     missing[row_offset[graphs.src] + graphs.dst] = False
     missing[row_offset[graphs.dst] + graphs.src] = False
-    src, dst = src[missing], dst[missing]
+    return with_arcs(graphs, src[missing], dst[missing])
 
-    # Each graph's own arcs come first, then its added ones.
+
+def with_arcs(graphs: Graphs, src: Tensor, dst: Tensor) -> tuple[Graphs, Tensor]:
+    """The graphs with these arcs after their own, and the positions of their own. New arcs come in order of graph."""
     added_graph = graphs.node_graph[src]
     added_ptr = F.pad(torch.bincount(added_graph, minlength=graphs.num_graphs).cumsum(0), (1, 0))
     own = torch.arange(graphs.num_edges, device=src.device) + added_ptr[graphs.edge_graph]
@@ -93,7 +98,16 @@ def all_pairs(graphs: Graphs, symmetric: bool) -> tuple[Graphs, Tensor]:
     kind = None if kinds is None or graphs.edge_kind is None else merged(graphs.edge_kind, len(kinds))
     weight = None if graphs.edge_weight is None else merged(graphs.edge_weight, 1)
     arcs = merged(graphs.src, src), merged(graphs.dst, dst)
-    return Graphs(graphs.x, *arcs, graphs.node_ptr, graphs.edge_ptr + added_ptr, kinds, kind, weight), own
+    pointers = graphs.node_ptr, graphs.edge_ptr + added_ptr
+    return Graphs(graphs.x, *arcs, *pointers, kinds, kind, weight, targets=graphs.targets), own
+
+
+def without_arcs(graphs: Graphs, removed: Tensor) -> Graphs:
+    """The graphs without the flagged arcs, and with all their nodes."""
+    kept = (~removed).nonzero()[:, 0]
+    columns = {name: getattr(graphs, name) for name in ("src", "dst", "edge_kind", "edge_weight")}
+    columns = {name: each.index_select(0, kept) for name, each in columns.items() if each is not None}
+    return replace(graphs, edge_ptr=torch.searchsorted(kept, graphs.edge_ptr), **columns)
 
 
 def _check_per_arc(values: Tensor, graphs: Graphs) -> None:

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 from graphshift.datasets.builtin.motifs import toy
-from graphshift.methods import DLG
 from graphshift.methods.common.shortcuts import given_shape
 
 
@@ -44,9 +43,9 @@ def test_logit_correction_by_shape(make, train):
     assert_close(method.loss(batch, 0), {"risk": F.cross_entropy(corrected, batch.labels)})
 
 
-def test_dlg_plus_is_dlg_with_only_its_label_term_corrected(make, train, monkeypatch):
-    plus, batch, seen = make.method("dlg-plus", train, correction=0.5, average=False), train.batch([7, 1, 8]), []
-    dlg = make.method("dlg", train, **{name: getattr(plus.config, name) for name in vars(DLG.Config())})
+def test_dlg_plus_without_noise_is_dlg_with_max_pooling_and_a_corrected_label_term(make, train, monkeypatch):
+    plus = make.method("dlg-plus", train, correction=0.5, average=False, feature_noise=0.0)
+    dlg, batch, seen = make.method("dlg", train, make.task(pool="max")), train.batch([7, 1, 8]), []
     monkeypatch.setattr(dlg, "label_loss", lambda log_q_v, batch: seen.append(log_q_v))
     terms = []
     for method in (plus, dlg):
@@ -57,8 +56,9 @@ def test_dlg_plus_is_dlg_with_only_its_label_term_corrected(make, train, monkeyp
     assert_close(plus.predict(train), dlg.predict(train))
 
 
-def test_dlg_plus_predicts_with_the_mean_of_the_last_epochs_weights(make, train, batch):
-    plus, mean, states = make.method("dlg-plus", train), make.method("dlg-plus", train, average=False), []
+def test_without_a_span_dlg_plus_predicts_with_the_mean_of_the_last_epochs_weights(make, train, batch):
+    plus, mean = (make.method("dlg-plus", train, average=average, average_steps=0) for average in (True, False))
+    states = []
     optimiser = torch.optim.SGD(plus.parameters(), 0.1)
     for epoch in (0, 0, 1, 1, 1):
         states.append(deepcopy(plus.state_dict()))

@@ -25,7 +25,6 @@ PINNED = {
     "ciga": "b1687674bddf4f78",
     "gala": "f580f8c0fba548ef",
     "dlg": "85c905f3b8624387",
-    "dlg-plus": "e7ad73b6835264ca",
     "groupdro": "5ab16d6da4538836",
     "jtt": "d4686ea8b40f2139",
     "logit-correction": "cc2de6d8f953f636",

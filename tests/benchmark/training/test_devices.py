@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from graphshift.benchmark.checks.samples import node_like
 from graphshift.benchmark.protocols.schema import Schedule
 from graphshift.benchmark.training import devices
 from graphshift.benchmark.training.trainer import Checkpointing, Stopped, train
@@ -54,7 +55,17 @@ def test_a_method_trains_as_on_the_cpu(device, name, settings):
     assert_close(*losses, rtol=0.02, atol=0.01)
 
 
-@pytest.mark.parametrize("kind", ["gin", "gcn", "gat", "pna", "leconv", "graphconv", "arma"])
+@pytest.mark.parametrize("name", ["irm", "coral", "eerm", "dlg-plus"])
+def test_a_node_task_trains_there(device, name):
+    sample, cls = node_like(), built_in(name)
+    with device() as there:
+        found = train(
+            cls, cls.Config(), sample.task, sample.split, sample.split, Schedule(epochs=2), "accuracy", 1, there
+        )
+        assert {each.device for each in (*found.method.parameters(), *found.method.buffers())} == {there}
+
+
+@pytest.mark.parametrize("kind", ["gin", "gcn", "gcnconv", "gat", "pna", "leconv", "graphconv", "arma"])
 def test_a_stopped_training_resumes_there(device, tmp_path, kind):
     options = {
         "backbone": {"kind": kind, "dropout": 0.2, "virtual_node": True},

@@ -106,6 +106,15 @@ def test_graphconv_equals_pyg(graphs, h, mask):
     assert_close(layer(h, graphs, mask), reference(h, arcs(graphs), graphs.edge_weight * mask))
 
 
+def test_gcnconv_equals_pyg_and_keeps_the_mask_out_of_degrees(graphs, h, mask):
+    layer, reference = layers.GCNConvLayer(4, 6, **PLAIN), pyg.GCNConv(4, 6, add_self_loops=False)
+    layer.out.weight.data, reference.bias.data = reference.lin.weight.T, layer.out.bias
+    ones = torch.ones(graphs.num_nodes)
+    looped = torch.cat([arcs(graphs), torch.arange(graphs.num_nodes).expand(2, -1)], 1)
+    reference.register_message_forward_hook(lambda module, inputs, message: message * torch.cat([mask, ones])[:, None])
+    assert_close(layer(h, graphs, mask), reference(h, looped, torch.cat([graphs.edge_weight, ones])))
+
+
 def test_arma_equals_pyg_and_keeps_the_mask_out_of_degrees(graphs, h, mask):
     layer, reference = layers.ARMALayer(4, 6, **PLAIN), pyg.ARMAConv(4, 6)
     layer.out.weight.data = torch.cat([reference.root_weight[0, 0], reference.init_weight[0]])

@@ -1,0 +1,41 @@
+"""Gaussian noise on continuous node features, for training."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...datasets import Batch, Split
+
+_ROWS_AT_ONCE = 1 << 12
+
+
+def continuous_deviations(split: Split) -> Tensor:
+    """Each node feature's standard deviation, or 0 if it holds only whole numbers, as a one-hot column does."""
+    x = split.packed.x
+    if x.dtype.kind != "f":
+        return torch.zeros(x.shape[1])
+    sums, squares, fractional = np.zeros(x.shape[1]), np.zeros(x.shape[1]), np.zeros(x.shape[1], bool)
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        rows = x[start : start + _ROWS_AT_ONCE].astype(np.float64)
+        fractional |= (rows != rows.round()).any(0)
+        rows -= x[0]  # so that a constant column gives exactly 0
+        sums, squares = sums + rows.sum(0), squares + np.square(rows).sum(0)
+    variances = abs(squares / max(len(x), 1) - (sums / max(len(x), 1)) ** 2)
+    return torch.from_numpy(np.sqrt(variances) * fractional).float()
+
+
+def noisy(batch: Batch, scales: Tensor, generator: torch.Generator | None = None) -> Batch:
+    """Each graph, or in a node task each node, draws u between 0 and 1, and gets Gaussian noise of u times `scales`."""
+    graphs = batch.graphs
+    draw: dict[str, Any] = {"generator": generator, "device": graphs.device}
+    if graphs.targets is None:
+        strengths = torch.rand(graphs.num_graphs, 1, **draw)[graphs.node_graph]
+        x = graphs.x + strengths * scales * torch.randn(graphs.x.shape, **draw)
+    else:
+        columns = scales.nonzero()[:, 0]  # of thousands, often a few
+        noise = torch.rand(graphs.num_nodes, 1, **draw) * torch.randn(graphs.num_nodes, len(columns), **draw)
+        x = graphs.x.index_add(1, columns, noise * scales[columns])
+    return replace(batch, graphs=replace(graphs, x=x))

@@ -1,0 +1,166 @@
+"""Users' node tasks, and the splits that they become."""
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from torch_geometric.data import Data
+
+from graphshift.benchmark.cli import main
+from graphshift.datasets import GraphshiftError, load
+from graphshift.datasets.core.dgl_import import dgl
+from graphshift.datasets.importing import limits
+
+MASKS = ("train_mask", "val_mask", "test_mask")
+
+
+def test_masks_split_one_graph_and_each_split_knows_only_its_own_labels(graph, store):
+    imported = store(graph)
+    for part, split in imported.dataset.splits.items():
+        mask, seen = graph.ndata[f"{part}_mask"], split.graph
+        assert torch.equal(seen.ndata["target"], mask)
+        assert torch.equal(seen.ndata["label"], graph.ndata["label"].where(mask, -1))
+        assert torch.equal(seen.ndata["feat"], graph.ndata["feat"])
+        assert torch.equal(torch.stack(seen.edges()), torch.stack(graph.edges()))
+    assert "transductive" in imported.dataset.source and "Training sees the features" in imported.summary
+
+
+def test_a_split_is_a_dgl_dataset(graph, store):
+    val = store(graph).dataset.val
+    one, label = val[1]
+    assert isinstance(val, dgl.data.DGLDataset) and (one.ndata["target"].nonzero().item(), label) == (8, 2)
+    graphs, labels = next(iter(dgl.dataloading.GraphDataLoader(val, batch_size=3)))
+    assert graphs.ndata["target"].nonzero()[:, 0].tolist() == [3, 68, 133] and labels.tolist() == [0, 2, 1]
+
+
+def test_views_keep_nodes_with_their_labels(graph, store):
+    train = store(graph).dataset.train
+    for view, indices in ((train.resample([4, 4, 1]), [4, 4, 1]), (train.subset([4, 4, 1]), [0, 1, 2])):
+        batch = view.batch([0, 1, 2])
+        assert (batch.graphs.targets.tolist(), batch.labels.tolist()) == ([6, 6, 1], [0, 0, 1])
+        assert batch.indices.tolist() == indices
+
+
+def test_an_edit_in_place_reaches_no_later_batch(graph, store):
+    train = store(graph).dataset.train
+    first = train.batch([0]).graphs
+    assert train.batch([1]).graphs.x is first.x
+    first.x.zero_()
+    assert torch.equal(train.batch([0]).graphs.x, graph.ndata["feat"])
+
+
+def test_an_edit_of_a_subsets_features_leaves_the_original_alone(graph, store):
+    train = store(graph).dataset.train
+    own = train.subset(range(len(train)))
+    own.packed.x[:] = 7
+    assert (own.batch([0]).graphs.x == 7).all() and torch.equal(train.batch([0]).graphs.x, graph.ndata["feat"])
+
+
+def test_inductive_splits_are_the_subgraphs_of_what_they_may_see(graph, store):
+    graph.edata["weight"] = torch.rand(graph.num_edges())
+    data = store([graph, graph], inductive=True).dataset
+    visible = torch.zeros(60, dtype=torch.bool)
+    for part, split in data.splits.items():
+        visible |= graph.ndata[f"{part}_mask"]
+        expected = dgl.node_subgraph(graph, visible)
+        for found in dgl.unbatch(split.graph):
+            arcs = [
+                sorted(zip(*(v.tolist() for v in (*g.edges(), g.edata["weight"])), strict=True))
+                for g in (found, expected)
+            ]
+            assert arcs[0] == arcs[1] and torch.equal(found.ndata["feat"], expected.ndata["feat"])
+            assert torch.equal(found.ndata["label"], expected.ndata["label"].where(expected.ndata[f"{part}_mask"], -1))
+    assert data.source.endswith("inductive")
+
+
+def test_whole_graphs_are_split_and_the_training_ones_are_environments(make_graph, store):
+    graphs = [make_graph(seed, 30 + 3 * seed, masks=False) for seed in range(5)]
+    data = store(graphs, split=["train", "Test", "train", "valid", "test"]).dataset
+    assert [np.diff(s.packed.node_ptr).tolist() for s in data.splits.values()] == [[30, 36], [39], [33, 42]]
+    assert data.train.envs.tolist() == [0] * 30 + [2] * 36 and data.source.endswith("inductive")
+
+
+def test_every_library_and_spelling_gives_the_same_dataset(graph, store):
+    graph = dgl.to_simple(graph, return_counts=None)
+    fields = dict(graph.ndata)
+    expected = store(graph).dataset.fingerprint
+    others = {name: fields[name] for name in (*MASKS, "env")}
+    pyg = Data(fields["feat"], torch.stack(graph.edges()), y=fields["label"], **others)
+    network = nx.DiGraph()
+    for node in range(60):
+        marked = {name: True for name in MASKS if fields[name][node]}
+        label = "abc"[fields["label"][node]]
+        network.add_node(node, feat=fields["feat"][node].tolist(), label=label, env=f"site {node % 5}", **marked)
+    network.add_edges_from(torch.stack(graph.edges(), 1).tolist())
+    graph.ndata["label"] = fields["label"].float()[:, None]
+    graph.ndata["valid_mask"] = graph.ndata.pop("val_mask").to(torch.uint8)
+    assert [store(each).dataset.fingerprint for each in (pyg, network, graph)] == [expected] * 3
+
+
+def test_nodes_without_a_label_are_left_out_with_a_warning(graph, store):
+    graph.ndata["label"][:2] = -1
+    with pytest.warns(UserWarning, match="2 node"):
+        data = store(graph).dataset
+    assert data.train.targets[0] == 2 and data.class_names == ("0", "1", "2")
+
+
+def test_a_graph_without_features_gets_ones(graph, store):
+    del graph.ndata["feat"]
+    assert store(graph).dataset.train.packed.x.tolist() == [[1]] * 60
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "cause"),
+    [
+        ("val_mask", torch.arange(60) < 5, "node 0 is in both train and val"),
+        ("val_mask", torch.zeros(60), "No labelled node is in val"),
+        ("train_mask", torch.zeros(60, 10), r"one value for each.*\(60, 10\)"),
+        ("train_mask", torch.arange(60), "true or false"),
+        ("label", torch.linspace(0, 1, 60), "needs classes"),
+        ("label", torch.zeros(60), "with one class"),
+        ("label", None, "no field 'label'"),
+        ("feat", torch.full((60, 2), torch.nan), "NaN"),
+    ],
+)
+def test_bad_input_is_named_and_replaces_nothing(graph, store, tmp_path, field, values, cause):
+    before = store(graph).dataset.fingerprint
+    graph.ndata.pop(field)
+    graph.ndata.update({} if values is None else {field: values})
+    with pytest.raises(GraphshiftError, match=cause):
+        store(graph)
+    assert load("mine", cache=tmp_path / "cache").fingerprint == before
+
+
+@pytest.mark.parametrize(
+    ("split", "cause"), [(None, "no train_mask"), (["train", "val"], "each of the 3"), ("train,val,tset", "tset")]
+)
+def test_a_bad_split_is_named(make_graph, store, split, cause):
+    with pytest.raises(GraphshiftError, match=cause):
+        store([make_graph(masks=False)] * 3, split=split)
+
+
+def test_sizes_past_the_limits_are_refused_before_features_are_read(store):
+    def graph(nodes, columns):
+        x = torch.sparse_coo_tensor(torch.zeros(2, 0), [], (nodes, columns), check_invariants=True)
+        return Data(x, torch.zeros(2, 0, dtype=torch.int64))
+
+    half = graph(limits.NODE_TASK.nodes // 2 + 1, 1)
+    for graphs, cause in (([half, half], "500,002 nodes"), ([graph(400_000, 10**7)], "feature values")):
+        with pytest.raises(GraphshiftError, match=cause):
+            store(graphs)
+
+
+def test_the_command_imports_a_file(make_graph, store, tmp_path, capsys):
+    graphs, file = [make_graph(seed, masks=False) for seed in range(3)], str(tmp_path / "graphs.bin")
+    command = ["data", "import", file, "--name", "saved", "--cache", str(tmp_path)]
+    dgl.save_graphs(file, graphs)
+    for flags, cause in (
+        ([], "--nodes"),
+        (["--nodes", "--shift", "size"], "--shift doesn't go"),
+        (["--inductive"], "needs"),
+    ):
+        assert main([*command, *flags]) == 1 and cause in capsys.readouterr().err
+    assert main([*command, "--nodes", "--split", "train, val, test"]) == 0
+    dgl.save_graphs(file, graphs, dict(zip(MASKS, torch.eye(3, dtype=torch.uint8), strict=True)))
+    assert main([*command, "--nodes"]) == 0
+    assert load("saved", cache=tmp_path).fingerprint == store(graphs, split="train,val,test").dataset.fingerprint
