@@ -23,7 +23,6 @@ def masks(model: DLG, split: Split) -> dict[str, float]:
     G_a is made twice: with each graph's label, and with the next class in its place. If G_a only spells out the label
     that it is given, the classifier is right on the first and names the false class on the second.
     """
-    model = getattr(model, "average", model)  # the weights that DLG+ predicts with
     found: dict[str, list[Tensor]] = defaultdict(list)
     for batch in split.batches(256):
         graphs, false_labels = batch.graphs, (batch.labels + 1) % model.task.num_classes

@@ -1,27 +1,43 @@
-"""DLG+'s settings, and how it stands against DLG."""
+"""What each part of DLG+ adds on validation, and how often validation adds the shape's term back."""
 
-from attempts import Log, arguments
-from dlg_choices import DLG
+from dataclasses import replace
+
+import msgspec
+import torch
+from attempts import Attempt, Log, arguments, attempt, label
 from dlg_masks import mask_table, masks
-from search import Search
 
-PLUS = Search(
-    "dlg-plus-choices",
-    "dlg-plus",
-    start=DLG.start | {"stop_target": True, "correction": 1.0, "average": True},
-    changes=[{"average": False}, {"temperature": 3.0}, {"alpha": 0.1}, {"scaled": False}, {"shared_mlp": True}],
-    short={"tpg-0.8-0.9": 40},
-    long={"tpg-0.8-0.9": 100},
-)
-ELSEWHERE = {name: DLG.long[name] for name in ("spmotif-0.9", "ec50-assay")}
+from graphshift.datasets import Split
+from graphshift.methods import DLGPlus
+
+EPOCHS = {"ec50-assay": 20, "tpg-0.8-0.9": 30, "spmotif-0.9": 8}
+SEEDS = (1, 2)
+# Max pooling, noise and the correction answer shifts that some validation splits lack, so only these are chosen here.
+CHOICES = [{}, {"average_steps": 0}, {"validate_correction": False}]
+ABLATIONS = [{"modifiers": False}, {"max_pooling": False}, {"correction": 0.0}]
+
+
+def runs(change: dict[str, object]) -> list[Attempt]:
+    return [attempt(name, "dlg-plus", seed, change, epochs=most) for name, most in EPOCHS.items() for seed in SEEDS]
+
+
+def with_max_for_sum(run: Attempt) -> Attempt:
+    return msgspec.structs.replace(run, architecture=replace(run.architecture, pool="max"))
+
+
+@torch.no_grad()
+def probe(model: DLGPlus, split: Split) -> dict[str, float]:
+    with model.averaged():
+        found = masks(model, split) if model.config.modifiers else {}
+    return found | {"uses_shape": float(getattr(model, "uses_shape", 0))}
 
 
 def main() -> None:
-    workers, log = arguments(__doc__).workers, Log(PLUS.study)
-    print(PLUS.complete(log, workers, masks))
-    chosen = PLUS.runs(PLUS.chosen(log), PLUS.long | ELSEWHERE)
-    log.complete(chosen, workers, masks)
-    print("", log.table({"chosen": chosen}), mask_table(log, chosen), log.cost(), sep="\n\n")
+    workers, log = arguments(__doc__).workers, Log("dlg-plus-choices")
+    rows = {label(change): runs(change) for change in CHOICES + ABLATIONS}
+    rows["max in place of a sum"] = [with_max_for_sum(run) for run in runs({}) if run.architecture.pool == "sum"]
+    log.complete((each for tried in rows.values() for each in tried), workers, probe)
+    print(log.table(rows), mask_table(log, runs({})), log.cost(), sep="\n\n")
 
 
 if __name__ == "__main__":
