@@ -1,7 +1,7 @@
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup run table1 test lint perf
+.PHONY: setup run table1 nodes test lint perf
 
 setup: $(VENV)/.installed
 
@@ -20,6 +20,9 @@ $(VENV)/.sst2: $(VENV)/.installed
 
 table1: $(VENV)/.sst2
 	$(BIN)/python results/table1.py $(ARGS)
+
+nodes: setup
+	$(BIN)/python results/node_tasks.py $(ARGS)
 
 # mypy and import-linter find the three folders under their installed names through links.
 lint: setup

@@ -5,7 +5,12 @@ import pytest
 
 
 @pytest.fixture
-def table1(monkeypatch):
-    """The script behind `make table1`."""
+def script(monkeypatch):
+    """Imports one of the scripts in `results/`."""
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "results")
-    return import_module("table1")
+    return import_module
+
+
+@pytest.fixture
+def table1(script):
+    return script("table1")

@@ -1,6 +1,7 @@
-"""`make table1`, on a small grid under `quick`."""
+"""`make table1` and `make nodes`, on a small grid under `quick`."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -12,38 +13,46 @@ TPG = "tpg-0.8-0.9"
 
 
 @pytest.fixture
-def script(table1, monkeypatch):
-    monkeypatch.setattr(table1, "PROTOCOL", load_protocol("quick"))
-    monkeypatch.setattr(table1, "report", table1.table)  # Figures take seconds, and have tests of their own.
-    return table1
+def maker(script, monkeypatch):
+    module = script("grids")
+    monkeypatch.setattr(module, "PROTOCOL", load_protocol("quick"))
+    monkeypatch.setattr(module, "report", module.table)  # Figures take seconds, and have tests of their own.
+    return module
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_only_what_is_lacking_is_trained(script, tmp_path, monkeypatch):
+def test_only_what_is_lacking_is_trained(maker, tmp_path, monkeypatch):
     out, here = tmp_path / "out", {"workers": 0, "progress": False}
-    grids = [script.Grid(["erm"], [TPG]), script.Grid(["erm"], [TPG], {"lr": [1e-3, 1e-2]}, "sweep")]
-    assert script.complete(grids, out, **here) == []
+    grids = [maker.Grid(["erm"], [TPG]), maker.Grid(["erm"], [TPG], {"lr": [1e-3, 1e-2]}, "sweep")]
+    assert maker.complete(grids, out, **here) == []
     (own,), (shared, other) = ([slot.record for slot in status(folder)] for folder in (out, out / "sweep"))
     assert (shared.row.label, shared.finished, shared.borrowed_from) == ("erm lr=0.001", own.finished, "out")
     assert other.row.label == "erm lr=0.01" and other.finished > own.finished
 
     before = contents(out)
     (out / "table1.md").unlink()
-    assert script.complete(grids, out, cache=tmp_path / "cache", **here) == []
+    assert maker.complete(grids, out, cache=tmp_path / "cache", **here) == []
     assert contents(out) == before and not (tmp_path / "cache").exists()
 
     shutil.rmtree(out / "records")
     assert grids[0].lacking(out) == [TPG]
-    script.complete(grids, out, **here)
+    maker.complete(grids, out, **here)
     assert [slot.record.test for slot in status(out)] == [own.test]
 
     monkeypatch.setattr(ERM, "version", ERM.version + 1)
     assert [grid.lacking(out) for grid in grids] == [[TPG], [TPG]]
 
 
-def test_a_dataset_that_cannot_be_had_is_a_fault(script, tmp_path):
-    (fault,) = script.complete([script.Grid(["erm"], ["molhiv"])], tmp_path / "out", cache=tmp_path, progress=False)
+def test_a_dataset_that_cannot_be_had_is_a_fault(maker, tmp_path):
+    (fault,) = maker.complete([maker.Grid(["erm"], ["molhiv"])], tmp_path / "out", cache=tmp_path, progress=False)
     assert "molhiv" in fault
+
+
+def test_a_tuned_grid_needs_its_trials_and_all_the_winners_seeds(maker, tmp_path):
+    grid = maker.Grid(["erm"], ["good-cbas"], seeds=2, trials=2)
+    assert maker.complete([grid], tmp_path, workers=0, progress=False) == []
+    assert [slot.seed for slot in status(tmp_path)] == [1, 2] and grid.lacking(tmp_path) == []
+    assert replace(grid, seeds=3).lacking(tmp_path) == replace(grid, trials=3).lacking(tmp_path) == ["good-cbas"]
