@@ -102,7 +102,9 @@ def _serve(connection: Connection, name: str, workload: Workload, device: str) -
         tune_process(threads=1)
     dataset, task, config, schedule = workload.load()
     started = 0.0
-    if name in BASELINES:
+    if name in BASELINES and task.level == "node":
+        model, epoch = import_module("baseline_nodes").trainer(dataset, task, schedule, tuned)
+    elif name in BASELINES:
         library, baseline = import_module(f"baseline_{name}"), import_module("baseline")
         model, epoch = baseline.trainer(library, workload.method, dataset, task, config, schedule, device, tuned)
     else:

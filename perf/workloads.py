@@ -21,13 +21,16 @@ class Workload:
     protocol: str = "paper"
     share: float = 1.0
     """The multiple of the training and validation graphs that an epoch covers."""
+    cache: str | None = None
+    """Where the dataset was imported, if it is not built in."""
 
     def __str__(self) -> str:
         return f"{self.method}, {self.dataset}" + (f" x {self.share:g}" if self.share != 1 else "")
 
     def load(self) -> tuple[Dataset, Task, Any, Schedule]:
-        setup = load_protocol(self.protocol).setup(self.dataset)
-        dataset = load(self.dataset, sources=setup.sources)
+        protocol = load_protocol(self.protocol)
+        dataset = load(self.dataset, sources=protocol.setup(self.dataset).sources, cache=self.cache)
+        setup = protocol.setup(self.dataset, level=dataset.level)
         if self.share != 1:
             dataset = replace(dataset, train=_scaled(dataset.train, self.share), val=_scaled(dataset.val, self.share))
         dataset, task = prepared(dataset, setup.architecture)

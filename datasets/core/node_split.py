@@ -22,6 +22,7 @@ class NodeSplit(Split):
     """
 
     example = "node"
+    targets: np.ndarray
 
     def __init__(self, packed: Packed, targets: ArrayLike, labels: ArrayLike, envs: ArrayLike | None = None) -> None:
         self.targets = np.asarray(targets, np.int64)

@@ -81,7 +81,7 @@ def _latin1(text: str = "", encoding: str = "latin1") -> bytes:
     return text.encode("latin1")
 
 
-_ALLOWED = {
+_ALLOWED: dict[str, Any] = {
     "numpy.dtype": _Type,
     "numpy.ndarray": None,  # Only ever named as an argument of _reconstruct.
     "numpy._core.multiarray._reconstruct": _empty_array,

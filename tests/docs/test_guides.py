@@ -76,10 +76,8 @@ def test_a_reviewers_requests(pages, capsys):
 def test_regenerate_table_1(pages, monkeypatch):
     assert "results/table1.py $(ARGS)" in (ROOT / "Makefile").read_text()
     monkeypatch.syspath_prepend(ROOT / "results")
-    script = import_module("table1")
-    monkeypatch.setattr(script, "SHIPPED", Path("results/laptop"))
+    script = import_module("grids")
     monkeypatch.setattr(script, "PROTOCOL", load_protocol("quick"))
-    monkeypatch.setattr(script, "GRIDS", [script.Grid(["erm"], [TPG])])
     monkeypatch.setattr(script, "report", script.table)  # Figures take seconds, and the first guide draws them.
     for program, target, *variables in pages["docs/regenerate-table-1.md"].commands():
         assert (program, target) == ("make", "table1")
@@ -87,6 +85,6 @@ def test_regenerate_table_1(pages, monkeypatch):
         assert given.keys() <= {"ARGS"}
         monkeypatch.setattr(sys, "argv", ["table1.py", *shlex.split(given.get("ARGS", "")), "--workers", "0"])
         with pytest.raises(SystemExit) as ended:
-            script.main()
+            script.main([script.Grid(["erm"], [TPG])], Path("results/laptop"))
         assert ended.value.code == 0
     assert Path("results/again/table1.md").read_text("utf-8") == Path("results/laptop/table1.md").read_text("utf-8")
