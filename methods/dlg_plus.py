@@ -27,7 +27,7 @@ class DLGPlus(DLG, WeightAveraging):
 
     version = 2
     log_prior: Tensor
-    noise_scales: Tensor | None = None
+    noise_scales: Tensor | None
     uses_shape: Tensor
 
     @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class DLGPlus(DLG, WeightAveraging):
         if config.max_pooling and task.architecture.pool == "mean":
             task = replace(task, architecture=replace(task.architecture, pool="max"))
         super().__init__(config, task)
+        self.register_buffer("noise_scales", None, persistent=False)
         self.shape_model = None
         if config.validate_correction and config.correction and task.level == "graph":
             self.shape_model = ShapeModel(task.num_classes)

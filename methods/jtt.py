@@ -12,6 +12,8 @@ from .settings import choice, require
 class JTT(ERM):
     """ERM on a training set in which each graph that the assistant misclassifies stands `upsample` times."""
 
+    task_levels = ("graph",)  # On nodes an epoch is one step, so the assistant would learn nothing.
+
     @dataclass(frozen=True)
     class Config:
         assistant_epochs: int = choice(1, 3, 5, 10, default=3)

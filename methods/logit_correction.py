@@ -11,12 +11,12 @@ from .base import Fit, by_index
 from .common.shortcuts import given_guesses, given_shape
 from .erm import ERM
 from .settings import choice, require, uniform
-from .task import Task
 
 
 class LogitCorrection(ERM):
     """L = CE(logits + weight * log P(label | the assistant's prediction)). Prediction uses the logits alone."""
 
+    task_levels = ("graph",)  # As in JTT.
     log_prior: Tensor
 
     @dataclass(frozen=True)
@@ -33,12 +33,6 @@ class LogitCorrection(ERM):
     @classmethod
     def title(cls, config: Any) -> str:
         return "Logit correction"
-
-    @classmethod
-    def skip_reason(cls, config: Any, task: Task) -> str | None:
-        if task.level == "node" and getattr(config, "assistant", "erm") == "shape":
-            return "needs a graph's shape for assistant=shape, and this dataset labels nodes"
-        return super().skip_reason(config, task)
 
     def prepare(self, train: Split, fit: Fit) -> None:
         if self.config.assistant == "shape":

@@ -18,7 +18,8 @@ ABLATIONS = [{"modifiers": False}, {"max_pooling": False}, {"correction": 0.0}]
 
 
 def runs(change: dict[str, object]) -> list[Attempt]:
-    return [attempt(name, "dlg-plus", seed, change, epochs=most) for name, most in EPOCHS.items() for seed in SEEDS]
+    seeds = SEEDS if change in CHOICES else SEEDS[:1]
+    return [attempt(name, "dlg-plus", seed, change, epochs=most) for name, most in EPOCHS.items() for seed in seeds]
 
 
 def with_max_for_sum(run: Attempt) -> Attempt:

@@ -74,7 +74,7 @@ class _Tally:
     def add(self, frame: Any) -> Any:
         self.rows += len(frame)
         unit = frame.columns[0]
-        for column in ("problem", "warning"):
+        for column in frame.columns.intersection(["problem", "warning"]):  # Rows of nodes have neither.
             found = frame.loc[frame[column] != "", [unit, column]]
             self.counts[column] += len(found)
             shown = found.head(_SHOWN - len(self.first[column])).to_numpy()

@@ -24,6 +24,10 @@ def check(schedule: Schedule, dataset: Dataset) -> None:
         raise GraphshiftError(
             f"upsample repeats misclassified graphs, so it needs classes, and {dataset.name} has none."
         )
+    if schedule.upsample > 1 and dataset.level == "node":
+        raise GraphshiftError(
+            f"upsample needs an assistant's three epochs, which on {dataset.name} are only three steps."
+        )
     if 2 * schedule.envs_per_batch > schedule.batch_size:
         raise GraphshiftError(
             f"envs_per_batch={schedule.envs_per_batch} would leave an environment fewer than two of a batch's "

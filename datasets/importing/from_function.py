@@ -77,6 +77,10 @@ def _by_split(value: Mapping[Any, Any]) -> dict[str, list[Any]]:
 
 
 def _examples(part: str, items: Any) -> list[Any]:
+    if isinstance(items, Split) and items.targets is not None:
+        raise GraphshiftError(
+            f"its {part} holds nodes. Return a whole Dataset, as from dataclasses.replace(load(...))."
+        )
     if isinstance(items, Split) and items.envs is not None:
         items = [(*items[at], env) for at, env in enumerate(items.envs.tolist())]
     elif not isinstance(items, Iterable):
@@ -159,7 +163,7 @@ def _value(given: Any, role: str, part: str, at: int) -> int | str:
     if isinstance(value, np.bool_ | np.integer | np.floating) and float(value).is_integer():
         return int(value)
     wanted = "one whole number, such as 0 or 1" if role == "label" else "one whole number or one name"
-    hint = " For measurements, add the key 'task': 'regression'." * (role == "label")
+    hint = " For measurements, add the key 'task': 'regression'. For nodes, use import_nodes." * (role == "label")
     raise GraphshiftError(f"the {role} of graph {at} of {part} is {given!r:.60}. It must be {wanted}.{hint}")
 
 

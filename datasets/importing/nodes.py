@@ -23,13 +23,12 @@ from .labels.targets import metric_for
 from .readers.dgl_file import is_graph_file, load_graph_file
 from .readers.graph_objects import as_list
 from .readers.graphs import ONE_WAY, check_forms, describe_features, graph_columns, pack_arrays
-from .readers.node_graphs import NodeGraph, for_each, read_node_graphs
+from .readers.node_graphs import LABEL_NAMES, NodeGraph, for_each, is_annotation, read_node_graphs
 from .readers.smiles import BadRowError
 from .splitting.given_split import part_of
 from .summary import summarise_nodes
 
 _UNUSED = -1
-_LABEL_NAMES = ("label", "labels", "y")
 
 
 def import_nodes(
@@ -50,13 +49,13 @@ def import_nodes(
     """
     folder = folder_for(name, cache)
     listed, title, split = _opened(graphs, split)
-    read = read_node_graphs(listed)
+    read = read_node_graphs(listed, label)
     check_forms([each.arrays for each in read], "graph {}".format)
     packed = pack_arrays([each.arrays for each in read])
     parts = np.concatenate(for_each(read, _masked_parts)) if split is None else _graph_parts(split, packed)
     labels, class_names = _classes(np.concatenate(for_each(read, lambda each: _labels(each, label))), parts)
     features = describe_features(packed, all(each.arrays.is_symmetric() for each in read))
-    notes = [] if features.symmetric else [ONE_WAY]
+    notes = [ONE_WAY] * (not features.symmetric) + _left_out(read, packed, label)
     if unlabelled := int(((parts != _UNUSED) & (labels < 0)).sum()):
         notes.append(
             f"Warning: {unlabelled:,} node(s) of the splits have no label. They are neither trained on nor scored."
@@ -93,6 +92,18 @@ def _opened(graphs: Any, split: Sequence[str] | None) -> tuple[list[Any], str, S
     listed, columns = load_graph_file(path)
     masks: Mapping[str, Any] = {name: column for name, column in columns.items() if name.endswith("_mask")}
     return listed, path.name, graph_columns(masks, len(listed)).get("split") if split is None else split
+
+
+def _left_out(read: Sequence[NodeGraph], packed: Packed, label: str | None) -> list[str]:
+    fields, notes = read[0].fields, []
+    others = {name: values for name, values in fields.of_nodes.items() if not is_annotation(name, label)}
+    if unused := fields._replace(of_nodes=others).unused(None):
+        notes.append(f"Not used: {', '.join(unused)}.")
+    if loops := sum(len(each.fields.src) for each in read) - len(packed.src):
+        notes.append(f"{loops:,} self-loop(s) were removed, since every backbone gives a node its own value.")
+    if packed.edge_kind is not None:
+        notes.append("The default backbone reads no edge features. To use them, set backbone=gcn.")
+    return notes
 
 
 def _graph_of(packed: Packed) -> np.ndarray:
@@ -133,8 +144,7 @@ def _masked_parts(graph: NodeGraph) -> np.ndarray:
 def _labels(graph: NodeGraph, name: str | None) -> np.ndarray:
     if name == graph.fields.keys[0]:
         raise BadRowError(f"'{name}' holds its features, so it can't be the label")
-    # PyTorch Geometric's y is read as "label".
-    for each in _LABEL_NAMES if name is None else [name, *["label"] * (name == "y")]:
+    for each in LABEL_NAMES if name is None else [name]:
         if (values := graph.column(each)) is not None:
             return values.astype(object)
     known = ", ".join(graph.fields.of_nodes)
@@ -152,7 +162,7 @@ def _classes(given: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, tuple[st
             raise GraphshiftError("A node task needs classes, and these labels aren't whole numbers or names.")
         values = numbers.where(numbers >= 0).astype("Int64")
     else:
-        values = values.astype("string").str.strip().replace("", None)
+        values = values.mask(pd.to_numeric(values, errors="coerce") < 0).astype("string").str.strip().replace("", None)
     labels, names = pd.factorize(values, sort=True)
     if len(names) > limits.CLASSES:
         raise GraphshiftError(f"The nodes have {len(names):,} classes, which is over the limit of {limits.CLASSES:,}.")

@@ -21,7 +21,13 @@ class _AfterInit(ABCMeta):
             method.average = _tensors_of(method)
             if method.config.average_steps:
                 method.register_buffer("steps_averaged", torch.tensor(0))
+                method.register_load_state_dict_post_hook(_resume_count)
         return method
+
+
+def _resume_count(method: "WeightAveraging", unmatched: object) -> None:
+    """A step reads the count from Python, because reading the buffer would make a GPU wait."""
+    method.steps = int(method.steps_averaged)
 
 
 class WeightAveraging(Method, metaclass=_AfterInit):
@@ -41,7 +47,7 @@ class WeightAveraging(Method, metaclass=_AfterInit):
         span = self.config.average_steps
         if epoch != self.epoch:
             self.epoch, self.places = epoch, list(_places(self, self.average))
-            self.steps = int(self.steps_averaged) if span else 0
+            self.steps = self.steps if span else 0
         pairs = [(mean, table[name].detach()) for table, name, mean in self.places if _alike(table[name], mean)]
         # Early on, the moving average spans a tenth of the steps so far, so that it forgets the random start.
         update = get_ema_multi_avg_fn(1 - 1 / min(span, 1 + self.steps / 10)) if span else get_swa_multi_avg_fn()

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from graphshift.benchmark import check, predict, report, results, status, table
+from graphshift.benchmark.cli import main
 from graphshift.benchmark.workers.one_run import Executor
 from graphshift.datasets import GraphshiftError, load
 from graphshift.datasets.core.dgl_import import dgl
@@ -33,6 +34,11 @@ def test_a_grid_trains_what_fits_nodes_and_says_why_it_skips_the_rest(graph, sto
     assert min(slot.record.test for slot in slots.values() if slot.record) > 80
     assert not any(slot.record.batch_dependent for slot in slots.values() if slot.record)
     assert "DLG on nodes is graphshift's own reading" in Path(report(outcome.out)).read_text().replace("&#39;", "'")
+
+
+def test_upsampling_is_refused_on_nodes(grid):
+    with pytest.raises(GraphshiftError, match="only three steps"):
+        grid("erm", datasets="good-cbas", settings={"upsample": 2})
 
 
 def test_eerm_is_skipped_on_graphs(grid):
@@ -116,6 +122,8 @@ def test_predict_gives_a_row_for_each_node_and_refuses_other_input(graph, store,
         and (frame.prediction.astype(int) == labels.repeat(2).numpy()).mean() > 0.9
     )
     assert predict(out, file, best=True, rank="2", top=3).prediction.tolist() == ["2"] * 3
+    assert main(["predict", "--best", str(out), str(file), "--out", str(tmp_path / "new.csv")]) == 0
+    assert len((tmp_path / "new.csv").read_text().splitlines()) == 121
     graph.ndata["feat"] = graph.ndata["feat"][:, :7]
     for inputs, cause in ((graph, "needs 50 float"), (["CCO"], "not a DGLGraph"), (Path(__file__), "predicts nodes")):
         with pytest.raises(GraphshiftError, match=cause):

@@ -164,3 +164,41 @@ def test_the_command_imports_a_file(make_graph, store, tmp_path, capsys):
     dgl.save_graphs(file, graphs, dict(zip(MASKS, torch.eye(3, dtype=torch.uint8), strict=True)))
     assert main([*command, "--nodes"]) == 0
     assert load("saved", cache=tmp_path).fingerprint == store(graphs, split="train,val,test").dataset.fingerprint
+
+
+@pytest.mark.parametrize("gap", [float("nan"), -1, None, ""])
+def test_a_gap_among_names_is_no_class_and_the_label_needs_no_features(store, gap):
+    network = nx.karate_club_graph()
+    for node, fields in network.nodes(data=True):
+        fields[MASKS[node % 3]] = True
+    network.nodes[0]["club"] = gap
+    with pytest.warns(UserWarning, match="1 node"):
+        assert store(network, label="club").dataset.class_names == ("Mr. Hi", "Officer")
+
+
+def test_self_loops_and_other_fields_are_left_out_and_reported(graph, store):
+    clean = store(graph)
+    graph.ndata["env_id"] = graph.ndata["env"]
+    imported = store(dgl.add_self_loop(graph))
+    assert imported.dataset.fingerprint == clean.dataset.fingerprint and "Not used" not in clean.summary
+    assert "60 self-loop" in imported.summary and "Not used: ndata['env_id']." in imported.summary
+
+
+def test_a_dgl_dataset_that_ignores_the_index_gives_its_one_graph(graph, store):
+    class One(dgl.data.DGLDataset):
+        process, __len__, __getitem__ = lambda self: None, lambda self: 1, lambda self, at: graph
+
+    assert store(One("one")).dataset.fingerprint == store(graph).dataset.fingerprint
+
+
+def test_the_named_label_wins_over_y(graph, store):
+    fields = {name: graph.ndata[name] for name in MASKS} | {"y": graph.ndata["label"], "label": torch.arange(60) % 2}
+    data = Data(graph.ndata["feat"], torch.stack(graph.edges()), **fields)
+    assert [store(data, label=name).dataset.num_classes for name in ("y", "label")] == [3, 2]
+
+
+def test_a_function_cannot_pass_nodes_off_as_graphs(tmp_path):
+    file = tmp_path / "own.py"
+    file.write_text("from graphshift.datasets import load\n\ndef parts():\n    return load('good-cbas').splits\n")
+    with pytest.raises(GraphshiftError, match="train holds nodes"):
+        load(f"{file}:parts", cache=tmp_path)

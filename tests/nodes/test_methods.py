@@ -30,14 +30,7 @@ def ready(imported, network=NETWORK):
 
 def trained(name, imported, **schedule):
     (data, task), cls = ready(imported), built_in(name)
-    schedule = Schedule(
-        batch_size=10**6,
-        lr=0.01,
-        epochs=3,
-        cap=1 if name in ("jtt", "logit-correction") else 3,
-        select="last",
-        **schedule,
-    )
+    schedule = Schedule(batch_size=10**6, lr=0.01, epochs=3, select="last", **schedule)
     return train(cls, cls.Config(), task, data.train, data.val, schedule, data.metric, seed=1).method
 
 
@@ -187,7 +180,7 @@ def test_sparse_features_give_the_dense_values_and_gradients(graph, store, extra
     assert sparse.non_zeros(graphs.x + 1) is None
 
 
-@pytest.mark.parametrize("switch", [{"noise": 1.0}, {"upsample": 3}, {"envs_per_batch": 2}], ids=str)
+@pytest.mark.parametrize("switch", [{"noise": 1.0}, {"envs_per_batch": 2}], ids=str)
 def test_a_shared_switch_changes_the_training(graph, store, switch):
     graph.ndata["label"][:6] = 0  # so that an assistant makes mistakes
     imported = store(graph)

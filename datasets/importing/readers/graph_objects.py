@@ -75,13 +75,19 @@ def as_list(graphs: Iterable[Any]) -> list[Any]:
         return dgl.unbatch(graphs)
     if _is_pyg(graphs) and hasattr(graphs, "to_data_list"):
         return graphs.to_data_list()
+    if isinstance(graphs, dgl.data.DGLDataset):  # It needn't raise IndexError at its end.
+        return [graphs[at] for at in range(len(graphs))]
     return [graphs] if is_graph(graphs) or not np.iterable(graphs) else list(graphs)
 
 
 def own_label(graph: Any) -> Any:
     """The label that a graph of PyTorch Geometric or NetworkX carries, or None."""
+    return next(iter(own_labels(graph).values()), None)
+
+
+def own_labels(graph: Any) -> dict[str, Any]:
     held = graph.graph if isinstance(graph, nx.Graph) else graph.to_dict() if _is_pyg(graph) else {}
-    return next((held[key] for key in _LABEL_KEYS if key in held), None)
+    return {key: held[key] for key in _LABEL_KEYS if key in held}
 
 
 def fields_of(graph: Any, limit: limits.Size | None = None) -> Fields:

@@ -40,9 +40,9 @@ def test_format_1_opens_with_its_run_ids(stored):
 @pytest.mark.parametrize(("pattern", "noun"), [("records/*/dir-*", "record"), ("plans/*", "plan")])
 def test_a_newer_format_is_refused_by_name(stored, grid, pattern, noun):
     path = next(stored.glob(pattern))
-    path.write_text('{"format": 3, "row": "something else"}')
+    path.write_text('{"format": 99, "row": "something else"}')
     for reader in (lambda: status(stored), lambda: grid("erm")):
-        with pytest.raises(GraphshiftError, match=f"{path.name} is a {noun} of format 3"):
+        with pytest.raises(GraphshiftError, match=f"{path.name} is a {noun} of format 99"):
             reader()
     assert "something else" in path.read_text()
 

@@ -93,8 +93,8 @@ def test_other_line_ends_are_no_damage(folder):
 
 
 def test_a_newer_format_is_refused_by_name(folder):
-    (folder / "dataset.json").write_text('{"format": 4, "all": "new"}')
-    with pytest.raises(GraphshiftError, match=r"format 4.*Upgrade") as caught:
+    (folder / "dataset.json").write_text('{"format": 99, "all": "new"}')
+    with pytest.raises(GraphshiftError, match=r"format 99.*Upgrade") as caught:
         store.read(folder)
     assert not isinstance(caught.value, DamagedDataset)
 
