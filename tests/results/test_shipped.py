@@ -15,6 +15,7 @@ from graphshift.benchmark.storage.files import read_records
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "results" / "laptop"
+NODES = ROOT / "results" / "nodes"
 
 
 def tables(folder):
@@ -28,7 +29,7 @@ def score_rows(path):
     return [line for line in text.splitlines() if line.startswith("| ") and "±" in line]
 
 
-@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation"], ids=["table1", "ablation"])
+@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation", NODES], ids=["table1", "ablation", "nodes"])
 def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     for part in {"records", "plans", "trials"} & {path.name for path in folder.iterdir()}:
         shutil.copytree(folder / part, tmp_path / part)
@@ -38,15 +39,17 @@ def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     assert tables(tmp_path) == tables(folder)
 
 
-def test_no_run_is_lacking_or_outdated(table1):
-    assert [grid.lacking(SHIPPED) for grid in table1.GRIDS] == [[], [], []]
+@pytest.mark.parametrize("name", ["table1", "node_tasks"])
+def test_no_run_is_lacking_or_outdated(script, name):
+    board = script(name)
+    assert {dataset for grid in board.GRIDS for dataset in grid.lacking(board.SHIPPED)} == set()
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="only git knows which files are shipped")
 def test_the_results_are_small_and_hold_no_weights():
-    listed = subprocess.check_output(["git", "-c", "safe.directory=*", "ls-files"], cwd=SHIPPED, text=True)
-    files = [SHIPPED / name for name in listed.splitlines()]
-    assert 0 < sum(path.stat().st_size for path in files) < 10_000_000
+    listed = subprocess.check_output(["git", "-c", "safe.directory=*", "ls-files"], cwd=SHIPPED.parent, text=True)
+    files = [SHIPPED.parent / name for name in listed.splitlines()]
+    assert 0 < sum(path.stat().st_size for path in files) < 30_000_000
     assert not [path for path in files if path.suffix == ".safetensors"]
 
 
@@ -54,6 +57,10 @@ def test_the_readme_shows_the_measured_table():
     shown, measured = score_rows(ROOT / "README.md"), score_rows(SHIPPED / "table1.md")
     assert [row.count("±") for row in shown] == [7] * 8 + [3] * 3
     assert [row for row in shown if not any(line.startswith(row) for line in measured)] == []
+
+
+def test_the_results_page_shows_the_measured_node_table():
+    assert score_rows(ROOT / "docs/results.md") == score_rows(NODES / "table1.md") != []
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
