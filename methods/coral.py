@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..datasets import Batch
 from .base import EVERY_TASK
-from .common.environments import Groups, lacks_environments
+from .common.environments import Groups, lacks_two_environments
 from .erm import ERM
 from .settings import log_uniform, require
 from .task import Task
@@ -29,7 +29,7 @@ class CORAL(ERM):
 
     @classmethod
     def skip_reason(cls, config: Any, task: Task) -> str | None:
-        return super().skip_reason(config, task) or lacks_environments(task)
+        return super().skip_reason(config, task) or lacks_two_environments(task)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         prediction = self(batch.graphs)

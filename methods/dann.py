@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..datasets import Batch
 from .base import EVERY_TASK
-from .common.environments import lacks_environments
+from .common.environments import lacks_two_environments
 from .common.schedules import ramp
 from .erm import ERM
 from .nn import Dense, reverse_gradient
@@ -34,7 +34,7 @@ class DANN(ERM):
 
     @classmethod
     def skip_reason(cls, config: Any, task: Task) -> str | None:
-        return super().skip_reason(config, task) or lacks_environments(task)
+        return super().skip_reason(config, task) or lacks_two_environments(task)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:
         prediction = self(batch.graphs)

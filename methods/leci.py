@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..datasets import Batch, Graphs, Split
 from .base import EVERY_TASK, Fit, Method, Prediction
 from .common.attention import edge_mean, information, prior, relaxed_bernoulli
-from .common.environments import lacks_environments
+from .common.environments import lacks_two_environments
 from .common.features import float_features, with_float_features
 from .common.schedules import at_most_half, progress, ramp
 from .nn import Dense, MLPScorer, mlp, pool, reverse_gradient
@@ -70,7 +70,7 @@ class LECI(Method):
     @classmethod
     def skip_reason(cls, config: Any, task: Task) -> str | None:
         uses_them = config.environment_weight or config.feature_weight
-        return super().skip_reason(config, task) or (lacks_environments(task) if uses_them else None)
+        return super().skip_reason(config, task) or (lacks_two_environments(task) if uses_them else None)
 
     def prepare(self, train: Split, fit: Fit) -> None:
         self.first_selectable_epoch = at_most_half(self.config.select_after, self.planned_epochs)

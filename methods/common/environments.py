@@ -16,6 +16,13 @@ def lacks_environments(task: Task, source: Environments = "dataset") -> str | No
     return "needs environments, and this dataset has none" if source == "dataset" and not task.has_envs else None
 
 
+def lacks_two_environments(task: Task) -> str | None:
+    """The `skip_reason` of a method that makes the dataset's environments alike, and would otherwise be ERM."""
+    return lacks_environments(task) or (
+        "needs two environments, and this dataset has one" if task.num_envs < 2 else None
+    )
+
+
 def with_environments(train: Split, task: Task, source: Environments) -> Split:
     """The training set in two fixed random halves, or in the dataset's own environments."""
     if source == "random":

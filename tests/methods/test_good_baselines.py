@@ -50,7 +50,8 @@ def test_mixup(make, train, batch):
 
 
 @pytest.mark.parametrize("name", ["coral", "dann", "leci"])
-def test_random_halves_are_no_environments(make, name):
+def test_a_method_that_aligns_environments_needs_two_real_ones(make, name):
     cls = built_in(name)
     assert cls.skip_reason(cls.Config(), make.task()) is None
     assert "needs environments" in cls.skip_reason(cls.Config(), replace(make.task(), has_envs=False))
+    assert "needs two environments" in cls.skip_reason(cls.Config(), replace(make.task(), num_envs=1))
