@@ -15,6 +15,8 @@ SEEDS = (1, 2)
 # Max pooling, noise and the correction answer shifts that some validation splits lack, so only these are chosen here.
 CHOICES = [{}, {"average_steps": 0}, {"validate_correction": False}]
 ABLATIONS = [{"modifiers": False}, {"max_pooling": False}, {"correction": 0.0}]
+# These explain a loss that was seen after DLG+ was fixed, and choose nothing.
+ON_NODES = [{}, {"feature_noise": 0.0}, {"average": False}, {"modifiers": False}]
 
 
 def runs(change: dict[str, object]) -> list[Attempt]:
@@ -38,7 +40,9 @@ def main() -> None:
     rows = {label(change): runs(change) for change in CHOICES + ABLATIONS}
     rows["max in place of a sum"] = [with_max_for_sum(run) for run in runs({}) if run.architecture.pool == "sum"]
     log.complete((each for tried in rows.values() for each in tried), workers, probe)
-    print(log.table(rows), mask_table(log, runs({})), log.cost(), sep="\n\n")
+    nodes = {label(each): [attempt("good-cbas-concept", "dlg-plus", seed, each) for seed in SEEDS] for each in ON_NODES}
+    log.complete((each for tried in nodes.values() for each in tried), workers)
+    print(log.table(rows), mask_table(log, runs({})), log.table(nodes), log.cost(), sep="\n\n")
 
 
 if __name__ == "__main__":
