@@ -9,7 +9,12 @@ from graphshift.methods.catalog import PAPER_METHODS
 SHIPPED = Path(__file__).parent / "laptop"
 GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
-    Grid(["dlg-plus", "jtt", "logit-correction"], ["tpg", "ec50", "spmotif"]),
+    Grid(["dlg-plus"], PROTOCOL.datasets),
+    Grid(["jtt", "logit-correction"], ["tpg", "ec50", "spmotif"]),
+    Grid(["dlg"], ["tpg"], {"upsample": 6}),
+    Grid(["erm"], ["spmotif"], {"pool": "max"}),
+    Grid(["erm"], ["mnist-75sp"], {"noise": 1}),
+    Grid(["forest"], ["ec50", "ki-standin", "molhiv"]),
     Grid(
         ["erm", "dlg"],
         ["spmotif-0.9", "mnist-75sp"],
