@@ -9,7 +9,8 @@ from graphshift.methods.catalog import PAPER_METHODS
 SHIPPED = Path(__file__).parent / "laptop"
 GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
-    Grid(["dlg-plus"], PROTOCOL.datasets),
+    Grid(["dlg-plus"], [name for name in PROTOCOL.datasets if name != "graph-sst2"]),
+    Grid(["dlg-plus"], ["graph-sst2"], seeds=2),
     Grid(["jtt", "logit-correction"], ["tpg", "ec50", "spmotif"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}),

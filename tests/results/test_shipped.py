@@ -55,7 +55,7 @@ def test_the_results_are_small_and_hold_no_weights():
 
 def test_the_readme_shows_the_measured_table():
     shown, measured = score_rows(ROOT / "README.md"), score_rows(SHIPPED / "table1.md")
-    assert [row.count("±") for row in shown] == [7] * 8 + [3] * 3
+    assert [row.count("±") for row in shown] == [7, 1, 1] + [7] * 7 + [1, 7, 3, 3, 3]
     assert [row for row in shown if not any(line.startswith(row) for line in measured)] == []
 
 
