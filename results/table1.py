@@ -1,4 +1,4 @@
-"""The runs of Table I and of the paper's Fig. 2, for `make table1`."""
+"""The runs of Table I, of the paper's Fig. 2 and of the table of simple changes, for `make table1`."""
 
 from pathlib import Path
 
@@ -22,6 +22,7 @@ GRIDS = [
         {"dlg.alpha": [0, 0.25, 0.5, 0.75], "dlg.consistency": [True, False]},
         "ablation",
     ),
+    Grid(PAPER_METHODS, ["mnist-75sp"], {"noise": 1}, "simple-changes", seeds=5),
 ]
 
 

@@ -15,6 +15,7 @@ from graphshift.benchmark.storage.files import read_records
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "results" / "laptop"
+CHANGES = SHIPPED / "simple-changes"
 NODES = ROOT / "results" / "nodes"
 
 
@@ -29,7 +30,7 @@ def score_rows(path):
     return [line for line in text.splitlines() if line.startswith("| ") and "±" in line]
 
 
-@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation", NODES], ids=["table1", "ablation", "nodes"])
+@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation", CHANGES, NODES], ids=lambda folder: folder.name)
 def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     for part in {"records", "plans", "trials"} & {path.name for path in folder.iterdir()}:
         shutil.copytree(folder / part, tmp_path / part)
@@ -59,8 +60,15 @@ def test_the_readme_shows_the_measured_table():
     assert [row for row in shown if not any(line.startswith(row) for line in measured)] == []
 
 
-def test_the_results_page_shows_the_measured_node_table():
-    assert score_rows(ROOT / "docs/results.md") == score_rows(NODES / "table1.md") != []
+def test_the_results_page_shows_the_measured_tables():
+    # The page joins the rows of one method, each of which has one change and one column.
+    changes = {}
+    for row in score_rows(CHANGES / "table1.md"):
+        label, *cells = row.strip("| ").split(" | ")
+        changes.setdefault(label.split()[0], {}).update({i: cell for i, cell in enumerate(cells) if "±" in cell})
+    joined = [f"| {' | '.join([method, *map(cells.get, sorted(cells))])} |" for method, cells in changes.items()]
+    assert len(joined) == 8
+    assert score_rows(ROOT / "docs/results.md") == joined + score_rows(NODES / "table1.md")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
