@@ -22,6 +22,7 @@ GRIDS = [
         {"dlg.alpha": [0, 0.25, 0.5, 0.75], "dlg.consistency": [True, False]},
         "ablation",
     ),
+    Grid(PAPER_METHODS, ["spmotif"], {"pool": "max"}, "simple-changes", seeds=5),
     Grid(PAPER_METHODS, ["mnist-75sp"], {"noise": 1}, "simple-changes", seeds=5),
 ]
 
