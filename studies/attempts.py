@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
@@ -45,6 +46,12 @@ class Attempt(Struct, frozen=True, dict=True):
     def key(self) -> str:
         parts = {"schedule": hashed_form(self.schedule), "architecture": hashed_form(self.architecture)}
         return digest(msgspec.structs.asdict(self) | parts)
+
+    def with_networks(self, **fields: Any) -> "Attempt":
+        """The same run, with these fields in both the generator and the classifier."""
+        old = self.architecture
+        new = replace(old, generator=replace(old.generator, **fields), classifier=replace(old.classifier, **fields))
+        return msgspec.structs.replace(self, architecture=new)
 
 
 class Outcome(Struct, frozen=True):

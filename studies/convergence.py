@@ -1,8 +1,5 @@
 """What `laptop`'s economies cost ERM on validation: at two widths, under its schedule and when trained on unstopped."""
 
-from dataclasses import replace
-
-import msgspec
 from attempts import Attempt, Log, arguments, attempt
 from tabulate import tabulate
 
@@ -23,9 +20,7 @@ WIDTHS = {
 def unstopped(dataset: str, width: int) -> Attempt:
     """Patience has no effect here. It is fixed so that a change to the protocol's leaves the log valid."""
     run = attempt(dataset, "erm", 1, {}, epochs=EPOCHS[dataset], min_epochs=EPOCHS[dataset], patience=5)
-    networks = run.architecture
-    generator, classifier = (replace(each, width=width) for each in (networks.generator, networks.classifier))
-    return msgspec.structs.replace(run, architecture=replace(networks, generator=generator, classifier=classifier))
+    return run.with_networks(width=width)
 
 
 def stopped(curve: list[float], schedule: Schedule) -> list[float]:

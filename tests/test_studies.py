@@ -33,6 +33,15 @@ def test_laptop_trains_erm_through_its_plateau_on_molhiv(study):
     assert max(convergence.stopped(curve, setup.schedule)) == max(curve)
 
 
+@pytest.mark.parametrize("dataset", ["good-motif-basis", "good-motif-size"])
+def test_laptop_has_the_best_candidate_for_each_shift_of_good_motif(study, dataset):
+    script, attempts = study("good_schedules"), study("attempts")
+    log, candidates = attempts.Log("good-schedules"), map(script.Candidate._make, script.CANDIDATES["good-motif"])
+    best = max(candidates, key=lambda each: log.mean(each.on(dataset, seed) for seed in (1, 2)))
+    for variant in (dataset, f"{dataset}-concept"):
+        assert attempts.attempt(variant, "erm", 1, {}) == best.on(variant, 1)
+
+
 def test_the_baselines_settings_are_the_winners_on_validation(study):
     script, log = study("baseline_settings"), study("attempts").Log("baseline-settings")
     for search in script.SEARCHES:
