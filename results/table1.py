@@ -11,6 +11,7 @@ GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
     Grid(["dlg-plus"], [name for name in PROTOCOL.datasets if name != "graph-sst2"]),
     Grid(["dlg-plus"], ["graph-sst2"], seeds=2),
+    Grid([*PAPER_METHODS, "dlg-plus"], ["ec50"], seeds=7),
     Grid(["jtt", "logit-correction"], ["tpg", "ec50", "spmotif"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}),
