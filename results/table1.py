@@ -12,11 +12,12 @@ GRIDS = [
     Grid(["dlg-plus"], [name for name in PROTOCOL.datasets if name != "graph-sst2"]),
     Grid(["dlg-plus"], ["graph-sst2"], seeds=2),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction", "forest"], ["ec50"], seeds=10),
+    Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin"], seeds=10),
     Grid(["jtt", "logit-correction"], ["tpg", "spmotif"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
     Grid(["erm"], ["mnist-75sp"], {"noise": 1}, seeds=10),
-    Grid(["forest"], ["ki-standin", "molhiv"]),
+    Grid(["forest"], ["molhiv"]),
     Grid(
         ["erm", "dlg"],
         ["spmotif-0.9", "mnist-75sp"],
