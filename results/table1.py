@@ -13,7 +13,7 @@ GRIDS = [
     Grid(["dlg-plus"], ["graph-sst2"], seeds=2),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction", "forest"], ["ec50"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=9),
+    Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=10),
     Grid(["jtt", "logit-correction"], ["tpg"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
