@@ -14,7 +14,7 @@ GRIDS = [
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction", "forest"], ["ec50"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp"], seeds=9),
+    Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp"], seeds=10),
     Grid(["jtt", "logit-correction"], ["tpg"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
