@@ -9,12 +9,11 @@ from graphshift.methods.catalog import PAPER_METHODS
 SHIPPED = Path(__file__).parent / "laptop"
 GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
-    Grid(["dlg-plus"], [name for name in PROTOCOL.datasets if name != "graph-sst2"]),
-    Grid(["dlg-plus"], ["graph-sst2"], seeds=2),
+    Grid(["dlg-plus"], PROTOCOL.datasets),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction", "forest"], ["ec50"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp"], seeds=10),
+    Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp", "graph-sst2"], seeds=10),
     Grid(["jtt", "logit-correction"], ["tpg"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
