@@ -18,7 +18,8 @@ GRIDS = [
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
     Grid(["erm"], ["mnist-75sp"], {"noise": 1}, seeds=10),
-    Grid(["forest"], ["molhiv"]),
+    Grid([*PAPER_METHODS, "dlg-plus"], ["molhiv"], seeds=4),
+    Grid(["forest"], ["molhiv"], seeds=10),
     Grid(
         ["erm", "dlg"],
         ["spmotif-0.9", "mnist-75sp"],
