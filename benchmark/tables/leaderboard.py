@@ -1,4 +1,4 @@
-"""Tables of measured scores: Table I, each family's variants, and how well edge scores find the true rationale."""
+"""Tables of measured scores: Table I, each family's variants, other test splits, and finding the true rationale."""
 
 from dataclasses import replace
 from statistics import fmean
@@ -34,6 +34,33 @@ def worst_graph_table(board: Board) -> Table | None:
     worst = board.narrowed(board.rows, columns, replace(board.measure, split=WORST_TEST))
     caption = f"Each run's lowest score over the test graphs (%): {_CELL}."
     return _score_table(worst, "worst-graph", "The worst test graph", caption, columns)
+
+
+def in_distribution_table(board: Board, family: Column | None = None) -> Table | None:
+    """Each test score beside the same runs' in-distribution one. None if no run has both."""
+    asked = board.variants(family) if family else board.columns
+    both = board.narrowed(board.rows, asked, replace(board.measure, split="id_test"))
+    columns = [column for column in asked if any(both.cell(row, column).scored for row in board.rows)]
+    if not columns or board.measure.split != "test":
+        return None
+    rows = rows_in(board, columns)
+    headings, by_column = [], []
+    for column in columns:
+        cells = [both.cell(row, column) for row in rows]
+        for side, kind in ((both, "in-distribution"), (board, "shifted")):
+            heading = labels.heading(both, column)
+            headings.append(replace(heading, details=(kind, *heading.details), suffix=side.measure.split))
+            scores = [cell.scores(side.measure) for cell in cells]
+            measure = board.metric(column), labels.quantity(side, column), board.scale(column)
+            by_column.append(_entries(both, column, cells, scores, *measure))
+    lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
+    caption = (
+        f"Scores{labels.unit(board, columns)} of the same trained models on two test splits: {_CELL}. The "
+        "in-distribution split is held out from the training distribution. The leaderboard uses the shifted split."
+    )
+    name = f"{family.key}-in-distribution" if family else "in-distribution"
+    title = f"{family.title} by variant: with and without the shift" if family else "With and without the shift"
+    return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
 
 
 def rationale_table(board: Board, family: Column | None = None) -> Table | None:

@@ -27,7 +27,7 @@ class Measure:
     metric: str | None = None
     split: str = "test"
     out: Path = field(default=Path(), compare=False)
-    _computed: dict[Path, float] = field(default_factory=dict, compare=False)
+    _computed: dict[Path, float] = field(default_factory=dict, compare=False, init=False)
 
     @classmethod
     def named(cls, metric: str | None, split: str, out: Path) -> "Measure":

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from ...datasets.cache.locations import expanded
@@ -14,7 +15,7 @@ from ..storage.atomic import write_atomically
 from .board import Board, Column
 from .formats import as_csv, as_latex, as_markdown, as_terminal
 from .layout import Table
-from .leaderboard import family_table, leaderboard, rationale_table, worst_graph_table
+from .leaderboard import family_table, in_distribution_table, leaderboard, rationale_table, worst_graph_table
 from .published import published_table
 from .runs import runs_csv
 from .versus import has_intervals, versus_table
@@ -22,10 +23,14 @@ from .view import Names, read_boards
 
 _FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}
 _SUFFIXES = {"markdown": "md", "latex": "tex", "csv": "csv"}
+_COMPANIONS = {
+    "versus-erm": versus_table,
+    "in-distribution": in_distribution_table,
+    "published": published_table,
+    "rationale": rationale_table,
+}
 # Only these are ever removed from tables/, where a user may keep files too.
-_OWN_NAMES = ["versus-erm", "published", "rationale", "worst-graph"] + [
-    family + kind for family in FAMILIES for kind in ("", "-versus-erm", "-published", "-rationale")
-]
+_OWN_NAMES = ["worst-graph", *_COMPANIONS, *FAMILIES, *map("-".join, product(FAMILIES, _COMPANIONS))]
 _NO_VERDICT = "No verdicts: they need erm, and scores that vary over seeds (--seeds 3)."
 
 
@@ -62,7 +67,7 @@ def table(
 
 def all_tables(board: Board) -> dict[str, Table]:
     """By name, every table that the board has something to fill with."""
-    companions = versus_table, published_table, rationale_table
+    companions = _COMPANIONS.values()
     tables = [leaderboard(board), worst_graph_table(board), *(make(board) for make in companions)]
     for column in board.columns:
         if column.out_of > 1:

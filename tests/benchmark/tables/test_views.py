@@ -97,7 +97,8 @@ def test_under_ece_the_lowest_is_best_better_and_first(predicted):
     assert irm.note == "3 runs without a score: ECE needs predictions, and predictions/ lacks them."
     made = all_tables(board)
     assert [entry.text for entry in made["versus-erm"].lines[2].entries] == ["-17.33 better", "1.00"]
-    assert made.keys() == {"table1", "versus-erm"} and made["table1"].headings[0].details[0] == "ECE"
+    assert made.keys() == {"table1", "versus-erm", "in-distribution"}
+    assert made["table1"].headings[0].details[0] == "ECE"
 
 
 def test_a_damaged_file_of_predictions_costs_only_its_seed(predicted):
@@ -117,6 +118,25 @@ def test_another_split_or_the_datasets_own_metric_comes_from_the_records(predict
     assert means(split="id-test", metric="accuracy") == [100, None, 100]
     text = table(predicted, split="id_test")
     assert "In-distribution test score" in text and "no id_test split was scored, since the record" in text
+
+
+@pytest.mark.parametrize(("metric", "expected"), [(None, [90, 214 / 3]), ("accuracy", [100, 80])])
+def test_the_in_distribution_score_stands_beside_the_shifted_one(predicted, metric, expected):
+    erm, irm, _ = csv.DictReader(io.StringIO(table(predicted, metric=metric, show="in-distribution", format="csv")))
+    assert [float(erm[f"Molhiv {split} mean"]) for split in ("id_test", "test")] == pytest.approx(expected, abs=1e-4)
+    assert irm["Molhiv test mean"] == "" and "3 runs without a score" in irm["Molhiv test note"]
+
+
+def test_a_gap_is_between_scores_of_the_same_runs(fake, tmp_path):
+    earlier = fake.slots("erm", "good-hiv-size", [10])
+    later = fake.slots("erm", "good-hiv-size", [0, 60, 62], scores={"id_test": 80.0})[1:]
+    out = fake.store(tmp_path, [*earlier, *later, *fake.slots("erm", "molhiv", [70])])
+    table(out)
+    for name in ("in-distribution", "good-hiv-in-distribution"):
+        text = (out / "tables" / f"{name}.md").read_text(encoding="utf-8")
+        assert "| ERM | 80.00 ± 0.00 <sup>a</sup> | 61.00 ± 1.41 <sup>a</sup> |\n" in text and "2 of 3 seeds" in text
+    for view in ({"datasets": "molhiv"}, {"split": "val"}):
+        assert "in-distribution" not in all_tables(read_boards(out, **view)[0])
 
 
 def test_a_score_that_another_rule_selected_by_is_no_validation_score(fake, tmp_path):
