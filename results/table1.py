@@ -18,7 +18,7 @@ GRIDS = [
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
     Grid(["erm"], ["mnist-75sp"], {"noise": 1}, seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus"], ["molhiv"], seeds=4),
+    Grid([*PAPER_METHODS, "dlg-plus"], ["molhiv"], seeds=7),
     Grid(["forest"], ["molhiv"], seeds=10),
     Grid(
         ["erm", "dlg"],
