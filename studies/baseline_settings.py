@@ -9,7 +9,9 @@ from tabulate import tabulate
 
 # By the variant that chooses for its family. Each is about a third of a run of the grid.
 EPOCHS = {"tpg-0.8-0.9": 40, "spmotif-0.9": 10, "ec50-assay": 12, "mnist-75sp": 5, "graph-sst2": 2, "molhiv": 5}
-TPG, SPMOTIF, EC50, MNIST, SST2, MOLHIV = EPOCHS
+TPG, SPMOTIF, EC50, MNIST, SST2, MOLHIV = TABLE_1 = list(EPOCHS)
+MOTIF, HIV = "good-motif-basis", "good-hiv-scaffold"
+EPOCHS |= {MOTIF: 14, HIV: 7}
 MODES = ("hard", "soft")
 
 
@@ -45,12 +47,16 @@ SEARCHES = [
     *on_each("dir", [SPMOTIF], alpha=DIR_ALPHAS),
     *on_each("gil", [TPG, EC50], mode=MODES, weight=GIL_WEIGHTS),
     *on_each("gil", [SPMOTIF, MNIST, SST2, MOLHIV], weight=GIL_WEIGHTS),
-    *on_each("irm", list(EPOCHS), weight=(0.1, 1.0, 10.0)),
-    *on_each("vrex", list(EPOCHS), weight=(0.1, 1.0, 10.0)),
-    *on_each("ciga", list(EPOCHS), alpha=(0.5, 4.0, 32.0)),
+    *on_each("irm", TABLE_1, weight=(0.1, 1.0, 10.0)),
+    *on_each("vrex", TABLE_1, weight=(0.1, 1.0, 10.0)),
+    *on_each("ciga", TABLE_1, alpha=(0.5, 4.0, 32.0)),
     *on_each("gala", [SPMOTIF, MNIST, MOLHIV], alpha=(0.5, 4.0, 32.0)),
     *on_each("jtt", [TPG, SPMOTIF, EC50], upsample=(2, 4, 6)),
     *on_each("logit-correction", [TPG, SPMOTIF, EC50], weight=(0.5, 1.0, 1.5)),
+    *(
+        GridSearch("disc", variants, {"reweight": (True, False)})
+        for variants in [(TPG, "tpg-0.8-0.7"), (MOTIF, "good-motif-size"), (HIV,)]
+    ),
 ]
 
 
