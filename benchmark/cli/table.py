@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="test, id_test, val, id_val, or for nodes worst_test (default: test)",
     )
     add("--format", default="text", metavar="NAME", help="text, latex, markdown or csv (default: text)")
-    add("--show", metavar="TABLE", help="a table in place of the leaderboard, such as versus-erm, published or tpg")
+    add("--show", metavar="TABLE", help="another table, such as versus-erm, in-distribution, published or tpg")
 
 
 def add_choice(parser: ArgumentParser, title: str) -> _ArgumentGroup:

@@ -33,9 +33,10 @@ async function copy(text, status, field) {
 }
 
 // These two follow `blocks` and `Sheet.text` of tables/formats/sheet.py.
-function blocks(columns, {widths, room}) {
+function blocks(columns, {widths, room, together}) {
+  const groups = Math.ceil(columns.length / together);
   for (let count = 1; ; count++) {
-    const size = Math.ceil(columns.length / count);
+    const size = count > groups ? 1 : together * Math.ceil(groups / count);
     const spans = [];
     for (let start = 0; start < columns.length; start += size) spans.push(columns.slice(start, start + size));
     if (!room || size === 1 || spans.every(span => span.reduce((sum, j) => sum + widths[j] + 2, 0) <= room)) return spans;

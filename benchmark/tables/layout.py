@@ -62,6 +62,11 @@ class Table:
         return f"{self.title} (protocol {self.protocol})"
 
     @property
+    def together(self) -> int:
+        """How many neighbouring headings are about one column. A wide table is not cut between them."""
+        return sum(heading.column == self.headings[0].column for heading in self.headings)
+
+    @property
     def marks_best(self) -> bool:
         return any(entry.bold for line in self.lines for entry in line.entries)
 

@@ -1,6 +1,7 @@
 """Tables of measured scores: Table I, each family's variants, other test splits, and finding the true rationale."""
 
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 
 from ..storage.records import WORST_TEST, Row, Value
@@ -11,12 +12,11 @@ from .layout import Entry, Line, Table
 from .scale import PERCENT, Scale
 
 _CELL = "mean ± sample standard deviation over seeds"
+_AVERAGE = f"{_CELL} of the average over a column's variants"
 
 
 def leaderboard(board: Board) -> Table:
-    caption = (
-        f"{board.measure.title}{labels.unit(board, board.columns)}: {_CELL} of the average over a column's variants."
-    )
+    caption = f"{board.measure.title}{labels.unit(board, board.columns)}: {_AVERAGE}."
     return _score_table(board, "table1", "Leaderboard", caption, board.columns)
 
 
@@ -39,24 +39,24 @@ def worst_graph_table(board: Board) -> Table | None:
 def in_distribution_table(board: Board, family: Column | None = None) -> Table | None:
     """Each test score beside the same runs' in-distribution one. None if no run has both."""
     asked = board.variants(family) if family else board.columns
-    both = board.narrowed(board.rows, asked, replace(board.measure, split="id_test"))
-    columns = [column for column in asked if any(both.cell(row, column).scored for row in board.rows)]
+    sides = {
+        kind: board.narrowed(board.rows, asked, replace(board.measure, split=split, beside=other))
+        for kind, split, other in (("in-distribution", "id_test", "test"), ("shifted", "test", "id_test"))
+    }
+    columns = [column for column in asked if any(sides["shifted"].cell(row, column).scored for row in board.rows)]
     if not columns or board.measure.split != "test":
         return None
     rows = rows_in(board, columns)
     headings, by_column = [], []
-    for column in columns:
-        cells = [both.cell(row, column) for row in rows]
-        for side, kind in ((both, "in-distribution"), (board, "shifted")):
-            heading = labels.heading(both, column)
-            headings.append(replace(heading, details=(kind, *heading.details), suffix=side.measure.split))
-            scores = [cell.scores(side.measure) for cell in cells]
-            measure = board.metric(column), labels.quantity(side, column), board.scale(column)
-            by_column.append(_entries(both, column, cells, scores, *measure))
+    for column, (kind, side) in product(columns, sides.items()):
+        heading = labels.heading(side, column)
+        headings.append(replace(heading, details=(kind, *heading.details), suffix=side.measure.split))
+        by_column.append(_score_entries(side, rows, column))
     lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
     caption = (
-        f"Scores{labels.unit(board, columns)} of the same trained models on two test splits: {_CELL}. The "
-        "in-distribution split is held out from the training distribution. The leaderboard uses the shifted split."
+        f"Scores{labels.unit(board, columns)} on two test splits: {_CELL if family else _AVERAGE}. The in-distribution "
+        "split is held out from the training distribution, and the leaderboard uses the shifted one. Both scores "
+        "are of the same weights, which by default are selected on the shifted validation split."
     )
     name = f"{family.key}-in-distribution" if family else "in-distribution"
     title = f"{family.title} by variant: with and without the shift" if family else "With and without the shift"
@@ -104,15 +104,16 @@ def score_text(scores: list[float], scale: Scale = PERCENT) -> str:
 
 def _score_table(board: Board, name: str, title: str, caption: str, columns: list[Column]) -> Table:
     rows = rows_in(board, columns)
-    by_column = []
-    for column in columns:
-        cells = [board.cell(row, column) for row in rows]
-        scores = [cell.scores() for cell in cells]
-        measure = board.metric(column), labels.quantity(board, column), board.scale(column)
-        by_column.append(_entries(board, column, cells, scores, *measure))
+    by_column = [_score_entries(board, rows, column) for column in columns]
     lines = [Line(board.names[row], entries, row) for row, *entries in zip(rows, *by_column, strict=True)]
     headings = [labels.heading(board, column) for column in columns]
     return Table(name, board.protocol, title, caption, headings, lines, labels.remarks(board, columns, rows))
+
+
+def _score_entries(board: Board, rows: list[Row], column: Column) -> list[Entry]:
+    cells = [board.cell(row, column) for row in rows]
+    measure = board.metric(column), labels.quantity(board, column), board.scale(column)
+    return _entries(board, column, cells, [cell.scores() for cell in cells], *measure)
 
 
 def _entries(

@@ -27,7 +27,9 @@ class Measure:
     metric: str | None = None
     split: str = "test"
     out: Path = field(default=Path(), compare=False)
-    _computed: dict[Path, float] = field(default_factory=dict, compare=False, init=False)
+    beside: str | None = None
+    """A run counts only if it has a score on this split too."""
+    _computed: dict[tuple[Path, str], float] = field(default_factory=dict, compare=False, init=False)
 
     @classmethod
     def named(cls, metric: str | None, split: str, out: Path) -> "Measure":
@@ -49,46 +51,50 @@ class Measure:
 
     def __call__(self, record: Record) -> float:
         """A finished run's score. Raises NoScore."""
-        if self.split == WORST_TEST and record.recipe.data.level != "node":
-            raise NoScore("only a node task has a score for each test graph")
-        if self.metric in (None, record.recipe.data.metric):
-            return self._recorded(record)
-        path = self.out / predictions_path(record.recipe, record.seed)
-        if path not in self._computed:
-            self._computed[path] = self._compute(record, path)
-        return self._computed[path]
+        return self._score(record, self.split)
 
     def lack(self, record: Record) -> str | None:
         """Why a finished run has no score, if it has none."""
         try:
-            self(record)
+            for split in filter(None, (self.split, self.beside)):
+                self._score(record, split)
         except NoScore as error:
             return str(error)
         return None
 
-    def _recorded(self, record: Record) -> float:
+    def _score(self, record: Record, split: str) -> float:
+        if split == WORST_TEST and record.recipe.data.level != "node":
+            raise NoScore("only a node task has a score for each test graph")
+        if self.metric in (None, record.recipe.data.metric):
+            return self._recorded(record, split)
+        path = self.out / predictions_path(record.recipe, record.seed)
+        if (path, split) not in self._computed:
+            self._computed[path, split] = self._compute(record, path, split)
+        return self._computed[path, split]
+
+    def _recorded(self, record: Record, split: str) -> float:
         # Where a selection rule is named, `record.val` may be another split's score, or one environment's.
         val = None if "select" in record.recipe.schedule else record.val
-        score = {"val": val, **record.scores, "test": record.test}.get(self.split)
+        score = {"val": val, **record.scores, "test": record.test}.get(split)
         if score is None:
             older = "" if record.scores else ", since the record is from a release that scored only val and test"
-            raise NoScore(f"no {self.split} split was scored{older}")
+            raise NoScore(f"no {split} split was scored{older}")
         return score
 
-    def _compute(self, record: Record, path: Path) -> float:
+    def _compute(self, record: Record, path: Path, split: str) -> float:
         assert self.metric
         metric = METRICS[self.metric]
         if metric.regression != (record.recipe.data.metric == "rmse"):
             raise NoScore(f"{metric.title} needs {'regression targets' if metric.regression else 'classes'}")
         try:
-            split = read_predictions(path).get("test" if self.split == WORST_TEST else self.split)
+            scored = read_predictions(path).get("test" if split == WORST_TEST else split)
         except FileNotFoundError:
             cause = "they were not borrowed with the record" if record.borrowed_from else "predictions/ lacks them"
             raise NoScore(f"{metric.title} needs predictions, and {cause}") from None
         except (OSError, SafetensorError, TypeError):
             raise NoScore(f"{path.relative_to(self.out).as_posix()} is damaged") from None
-        if split is None:
-            raise NoScore(f"no {self.split} split was scored")
-        if self.split == WORST_TEST:
-            return min(metric.by_graph(split), key=lambda score: sign(self.metric) * score)
-        return metric(split)
+        if scored is None:
+            raise NoScore(f"no {split} split was scored")
+        if split == WORST_TEST:
+            return min(metric.by_graph(scored), key=lambda score: sign(self.metric) * score)
+        return metric(scored)

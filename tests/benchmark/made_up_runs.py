@@ -85,6 +85,7 @@ class Fake:
                 for seed in range(seeds):
                     curve = [level + 8 - 25 * 0.85**epoch + rng.gauss(0, 1) for epoch in range(rng.randrange(20, 50))]
                     fields |= {"curves": {"val": curve}, "val": max(curve), "epochs": len(curve)}
+                    fields["scores"] = {"id_test": level + 10 + seed} if dataset.startswith("ki") else {}
                     slots.append(Fake.slots(row, dataset, [level + rng.gauss(0, 1.2)] * (seed + 1), **fields)[-1])
         return slots
 

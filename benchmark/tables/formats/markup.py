@@ -81,6 +81,7 @@ def latex_sheet(table: Table, first: bool = True) -> Sheet:
         after=[*(latex_text(remark) + r"\par" for remark in table.remarks), r"\end{table*}"],
         widths=list(map(box_width, plain_columns(table))),
         room=_LATEX_WIDTH - min(40, max(len(each.name) for each in table.lines)),
+        together=table.together,
     )
 
 

@@ -31,22 +31,26 @@ class Sheet:
     widths: list[int] = field(default_factory=list)
     room: int = 0
     """If not 0, columns whose widths don't fit in this go on in another block."""
+    together: int = 1
 
     def text(self) -> str:
         strips = [*self.head, *(strip for line in self.body for strip in line), *self.foot]
         lines = [
             strip.start + "".join(strip.cells[span]) + strip.end
-            for span in (blocks(self.widths, self.room) if self.room else [slice(None)])
+            for span in (blocks(self.widths, self.room, self.together) if self.room else [slice(None)])
             for strip in strips
             if set(strip.cells[span]) != {strip.blank}
         ]
         return "\n".join([*self.before, *lines, *self.between, *self.notes.values(), *self.after]) + "\n"
 
 
-def blocks(widths: list[int], room: int) -> list[slice]:
-    """The fewest runs of columns, of nearly equal length, that each fit in `room` characters."""
-    for count in range(1, len(widths) + 1):
-        size = -(-len(widths) // count)
+def blocks(widths: list[int], room: int, together: int) -> list[slice]:
+    """The fewest runs of columns, of nearly equal length, that each fit in `room` characters.
+
+    A run's length is a multiple of `together`, unless only single columns fit.
+    """
+    groups = len(widths) // together
+    for size in [*(together * -(-groups // count) for count in range(1, groups + 1)), 1]:
         spans = [slice(start, start + size) for start in range(0, len(widths), size)]
         if all(sum(width + 2 for width in widths[span]) <= room for span in spans):
             break

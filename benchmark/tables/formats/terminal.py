@@ -28,7 +28,7 @@ def as_terminal(table: Table, width: int, styled: bool, said: Iterable[str] = ()
     ]
     columns = plain_columns(table)
     text = [*map(bold, wrap(table.full_title)), *wrap(table.full_caption("starred"))]
-    for span in blocks(list(map(box_width, columns)), width - box_width(names)):
+    for span in blocks(list(map(box_width, columns)), width - box_width(names), table.together):
         block = columns[span]
         widths = [box_width(column) for column in (names, *block)]
         text.append("")

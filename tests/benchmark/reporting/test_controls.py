@@ -105,7 +105,7 @@ def test_sorting_keeps_a_published_line_under_its_row_and_chance_on_top(page):
     assert ranks == sorted(ranks) and ranks[0] < ranks[2]
 
 
-@pytest.mark.parametrize("name", ["table1", "versus-erm", "rationale"])
+@pytest.mark.parametrize("name", ["table1", "versus-erm", "rationale", "ki-standin-in-distribution"])
 def test_a_copy_equals_what_the_table_command_prints(page, out, name):
     for format in FORMATS:
         assert page.copied(name, format) == table(out, show=name, format=format)
@@ -148,6 +148,7 @@ def test_without_a_clipboard_the_text_is_offered_selected(page, out):
         ("rationale", 4, "DLG on SP-Motif", "precision at 5", 4),
         ("tpg-rationale", 3, "DLG on tpg-0.8-0.7", "edge ROC-AUC", 1),
         ("versus-erm", 2, "DLG on EC50", "difference from ERM in test ROC-AUC", 3),
+        ("in-distribution", 1, "DLG on Ki stand-in", "in-distribution test ROC-AUC", 3),
     ],
 )
 def test_a_panel_is_about_the_number_that_was_clicked(page, name, cell, title, quantity, datasets):
@@ -157,6 +158,7 @@ def test_a_panel_is_about_the_number_that_was_clicked(page, name, cell, title, q
     assert rest[:6:2] == ["seed 1", "seed 2", "seed 3"]
     assert statistics.fmean(map(float, rest[1:6:2])) == pytest.approx(float(shown.split()[0]), abs=0.011)
     assert sum(line.startswith("The runs on") for line in rest) == datasets
+    assert any("In-distribution test" in line for line in rest) == (name == "in-distribution")
 
 
 def test_by_keyboard_focus_enters_the_panel_copies_the_command_and_returns(page):

@@ -139,6 +139,41 @@ def test_a_gap_is_between_scores_of_the_same_runs(fake, tmp_path):
         assert "in-distribution" not in all_tables(read_boards(out, **view)[0])
 
 
+def test_both_scores_are_averages_over_the_variants_of_the_seeds_that_finished(fake, tmp_path):
+    slots = fake.slots("erm", "good-hiv-size", [60, "failed", 64], scores={"id_test": 80.0})
+    slots += fake.slots("erm", "good-hiv-scaffold", [40, 0, 40], scores={"id_test": 90.0})
+    made = all_tables(read_boards(fake.store(tmp_path, slots))[0])["in-distribution"]
+    shown = {
+        heading.details[0]: entry.by_seed for heading, entry in zip(made.headings, made.lines[0].entries, strict=True)
+    }
+    assert shown == {"in-distribution": {1: 85, 3: 85}, "shifted": {1: 50, 3: 52}}
+    assert "average over a column's variants" in made.caption
+
+
+def test_a_run_without_the_shifted_score_is_left_out_of_both(predicted):
+    record = next(record for record in read_boards(predicted)[0].records if record.row.method == "dlg")
+    splits = {"test": sure([0.6, 0.7], [1, 1]), "id_test": sure([0.2, 0.8], [1, 0])}
+    write_predictions(predicted / predictions_path(record.recipe, record.seed), splits)
+    dlg = all_tables(read_boards(predicted, metric="pr-auc")[0])["in-distribution"].lines[2]
+    assert [list(entry.by_seed) for entry in dlg.entries] == [[2, 3], [2, 3]]
+
+
+def test_each_splits_errors_have_their_own_decimals(fake, tmp_path):
+    slots = fake.slots("erm", "mine", [25, 26], scores={"id_test": 0.0041})
+    out = fake.store(tmp_path, changed(slots, data=replace(slots[0].record.recipe.data, metric="rmse")))
+    assert "| ERM | 0.00410 ± 0.00000 | 25.50 ± 0.71 |" in table(out, show="in-distribution", format="markdown")
+
+
+@pytest.mark.parametrize(("format", "width"), [("latex", 80), ("text", 80), ("text", 110)])
+def test_a_wide_table_is_not_cut_inside_a_pair(fake, tmp_path, monkeypatch, format, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    names = [f"ki-standin-{shift}" for shift in ("assay", "scaffold", "size")]
+    slots = [slot for name in names for slot in fake.slots("M" * 30, name, [60, 61], scores={"id_test": 80.0})]
+    text = table(fake.store(tmp_path, slots), show="ki-standin-in-distribution", format=format)
+    heads = [line for line in text.splitlines() if line.startswith("Method")]
+    assert len(heads) > 1 and all(head.count(name) in (0, 2) for head in heads for name in names)
+
+
 def test_a_score_that_another_rule_selected_by_is_no_validation_score(fake, tmp_path):
     out = fake.store(tmp_path, changed(fake.slots("erm", "molhiv", [70]), schedule={"select": "id_val"}))
     assert results(out, split="val").score.isna().all()
