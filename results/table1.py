@@ -14,7 +14,7 @@ GRIDS = [
     Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin", "molhiv"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=10),
     Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp", "graph-sst2"], seeds=10),
-    Grid(["erm", "irm", "vrex", "dlg", "dlg-plus", "logit-correction"], ["tpg"], seeds=10),
+    Grid(["erm", "irm", "vrex", "gala", "dlg", "dlg-plus", "logit-correction"], ["tpg"], seeds=10),
     Grid(["jtt"], ["tpg"]),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
