@@ -9,13 +9,9 @@ from graphshift.methods.catalog import PAPER_METHODS
 SHIPPED = Path(__file__).parent / "laptop"
 GRIDS = [
     Grid(PAPER_METHODS, PROTOCOL.datasets),
-    Grid(["dlg-plus"], PROTOCOL.datasets),
-    Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction", "forest"], ["ec50"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus", "forest"], ["ki-standin", "molhiv"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus", "jtt", "logit-correction"], ["spmotif"], seeds=10),
-    Grid([*PAPER_METHODS, "dlg-plus"], ["mnist-75sp", "graph-sst2"], seeds=10),
-    Grid(["erm", "irm", "vrex", "gala", "dlg", "dlg-plus", "logit-correction"], ["tpg"], seeds=10),
-    Grid(["jtt"], ["tpg"]),
+    Grid([*PAPER_METHODS, "dlg-plus"], PROTOCOL.datasets, seeds=10),
+    Grid(["jtt", "logit-correction"], ["tpg", "ec50", "spmotif"], seeds=10),
+    Grid(["forest"], ["ec50", "ki-standin", "molhiv"], seeds=10),
     Grid(["dlg"], ["tpg"], {"upsample": 6}),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
     Grid(["erm"], ["mnist-75sp"], {"noise": 1}, seeds=10),
