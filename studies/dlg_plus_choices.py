@@ -14,7 +14,13 @@ EPOCHS = {"ec50-assay": 20, "tpg-0.8-0.9": 30, "spmotif-0.9": 8}
 SEEDS = (1, 2)
 # Max pooling, noise and the correction answer shifts that some validation splits lack, so only these are chosen here.
 CHOICES = [{}, {"average_steps": 0}, {"validate_correction": False}]
-ABLATIONS = [{"modifiers": False}, {"max_pooling": False}, {"correction": 0.0}]
+ABLATIONS = [
+    {"modifiers": False},
+    {"max_pooling": False},
+    {"correction": 0.0},
+    {"feature_noise": 0.0},
+    {"average": False},
+]
 # These explain a loss that was seen after DLG+ was fixed, and choose nothing.
 ON_NODES = [{}, {"feature_noise": 0.0}, {"average": False}, {"modifiers": False}]
 
