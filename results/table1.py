@@ -12,7 +12,7 @@ GRIDS = [
     Grid([*PAPER_METHODS, "dlg-plus"], PROTOCOL.datasets, seeds=10),
     Grid(["jtt", "logit-correction"], ["tpg", "ec50", "spmotif"], seeds=10),
     Grid(["forest"], ["ec50", "ki-standin", "molhiv"], seeds=10),
-    Grid(["dlg"], ["tpg"], {"upsample": 6}, seeds=7),
+    Grid(["dlg"], ["tpg"], {"upsample": 6}, seeds=10),
     Grid(["erm"], ["spmotif"], {"pool": "max"}, seeds=10),
     Grid(["erm"], ["mnist-75sp"], {"noise": 1}, seeds=10),
     Grid(
