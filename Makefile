@@ -1,7 +1,7 @@
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: setup run table1 nodes test lint perf
+.PHONY: setup run table1 nodes good test lint perf
 
 setup: $(VENV)/.installed
 
@@ -23,6 +23,9 @@ table1: $(VENV)/.sst2
 
 nodes: setup
 	$(BIN)/python results/node_tasks.py $(ARGS)
+
+good: setup
+	$(BIN)/python results/good.py $(ARGS)
 
 # mypy and import-linter find the three folders under their installed names through links.
 lint: setup
