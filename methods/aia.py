@@ -16,6 +16,7 @@ from ..datasets import Batch, Graphs, Split
 from .base import EVERY_TASK, Fit, Method, Phase, Prediction
 from .common.schedules import at_most_half
 from .nn import GNN, Dense, PairScorer, graph_mean, pool, untracked
+from .nn.dense import without_dropout
 from .settings import log_uniform, require, uniform
 from .task import Task
 
@@ -30,6 +31,7 @@ class AIA(Method):
     """An adversary's masks n make new environments, and the stable masks m shield what decides the label from them."""
 
     supports = EVERY_TASK
+    version = 2
 
     @dataclass(frozen=True)
     class Config:
@@ -104,7 +106,8 @@ class AIA(Method):
         """The adversary's step."""
         config, graphs = self.config, batch.graphs
         n = self.adversary(graphs)
-        with evaluating(self.front), evaluating(self.back):
+        # The running statistics are those under m. By them, an unmasked graph would be the strongest attack.
+        with untracked(), without_dropout():
             with torch.no_grad():
                 z = self.front(graphs)
                 whole = self.embed(graphs, z, None)
@@ -148,7 +151,7 @@ def halves(task: Task) -> tuple[GNN, GNN]:
 
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
-    """The side that isn't learning has no dropout, and uses its running statistics."""
+    """Inside, the module has no dropout, and uses its running statistics."""
     training = module.training
     module.eval()
     try:

@@ -27,7 +27,7 @@ class DisC(Method):
         """The generalised cross-entropy's exponent. The larger, the more the bias network favours easy graphs."""
         warmup: int = 100
         """Epochs without L_G."""
-        reweight: bool = choice(True, False, default=True)
+        reweight: bool = choice(False, True, default=True)
         """Whether each graph has its own W. If not, the batch shares one, as in DisC's code with GCN and GIN."""
 
         def __post_init__(self) -> None:

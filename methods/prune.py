@@ -2,9 +2,11 @@
 2025.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -23,6 +25,7 @@ class PrunE(Method):
     """L = R + size_weight * L_e + tail_weight * L_s. A selector drops the arcs that are least likely to matter."""
 
     supports = EVERY_TASK
+    version = 2
 
     @dataclass(frozen=True)
     class Config:
@@ -34,8 +37,8 @@ class PrunE(Method):
         tail_weight: float = choice(1e-3, 1e-2, 1e-1, default=1e-3)
         penalties: Literal["batch", "graphs"] = "batch"
         """Over the whole batch, as in PrunE's code, or within each graph, as in its README."""
-        inference: Literal["weights", "threshold"] = "weights"
-        """The mask at test time: p, or whether p is 0.5 or above."""
+        inference: Literal["validated", "weights", "threshold"] = "validated"
+        """The mask at test time: p, whether p is 0.5 or above, or the one of these two that validates better."""
         warmup: int = 10
         """Epochs without masks."""
 
@@ -52,9 +55,13 @@ class PrunE(Method):
         self.scorer = nn.Sequential(Dense(d, 2 * d, relu=True), Dense(2 * d, 1))
         d = self.encoder.width
         self.head = nn.Sequential(Dense(d, d, relu=True), Dense(d, d, relu=True), Dense(d, task.num_outputs))
+        self.register_buffer("cuts", torch.tensor(config.inference == "threshold"))
 
     def prepare(self, train: Split, fit: Fit) -> None:
         self.first_selectable_epoch = at_most_half(self.config.warmup, self.planned_epochs)
+
+    def validated_choices(self) -> Sequence[dict[str, Tensor]]:
+        return [{"cuts": torch.tensor(each)} for each in (False, True)] if self.config.inference == "validated" else []
 
     def scores(self, graphs: Graphs) -> Tensor:
         """The logit of each arc's probability p of being kept."""
@@ -66,7 +73,7 @@ class PrunE(Method):
 
     def forward(self, graphs: Graphs) -> Prediction:
         p = self.scores(graphs).sigmoid()
-        embedding = self.embed(graphs, p if self.config.inference == "weights" else (p >= 0.5).to(p.dtype))
+        embedding = self.embed(graphs, (p >= 0.5).to(p.dtype) if self.cuts else p)
         return Prediction(self.head(embedding), embedding, p)
 
     def loss(self, batch: Batch, epoch: int) -> dict[str, Tensor]:

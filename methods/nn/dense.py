@@ -12,11 +12,17 @@ from .ops.dispatch import setting
 
 MOMENTUM = ContextVar("momentum", default=0.1)
 _REPEATS: ContextVar[Tensor | None] = ContextVar("repeats", default=None)
+_DROPS = ContextVar("drops", default=True)
 
 
 def untracked() -> AbstractContextManager[None]:
     """Inside, `Dense` still normalises by the batch in training, but leaves its running statistics alone."""
     return setting(MOMENTUM, 0.0)
+
+
+def without_dropout() -> AbstractContextManager[None]:
+    """Inside, `Dense` drops nothing, even in training."""
+    return setting(_DROPS, False)
 
 
 def repeated(repeats: Tensor) -> AbstractContextManager[None]:
@@ -68,7 +74,8 @@ class Dense(nn.Module):
         if running is not None:
             repeats = _REPEATS.get()
             norm = ops.Norm(running, self.training and (rows > 1 or repeats is not None), MOMENTUM.get(), repeats)
-        drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if self.training and self.dropout else None
+        drops = self.training and self.dropout and _DROPS.get()
+        drop = ops.draw_dropout((rows, self.width), self.dropout, x.device) if drops else None
         return ops.dense(x, self.weight, self.bias, self.gain, norm, self.relu, drop)
 
 

@@ -7,8 +7,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from graphshift.benchmark.planning.overrides import Overrides
+from graphshift.benchmark.planning.tuning import candidates
+from graphshift.benchmark.protocols.schema import Schedule
+from graphshift.benchmark.training import trainer
 from graphshift.benchmark.training.phases import phases_of
-from graphshift.methods import LECI
+from graphshift.methods import LECI, DisC, PrunE
 from graphshift.methods.nn import Dense
 
 from .literal import loss_of, mean, risk
@@ -218,9 +222,20 @@ def test_aia(make, train, batch):
     assert_close(terms, expected | {"stable_size": 2 * size(m, 0.3, 0.3)})
 
     terms = method.train().attack(batch, 0)
-    n = method.eval().adversary.train()(graphs)
+    n = method.adversary(graphs)
     expected = {"attack": -risk(method.head(embed(*n)), labels), "adversary_size": 0.5 * size(n, 1, 0.8)}
     assert_close(terms, expected | {"distance": 0.2 * (embed(*n) - embed(1, None)).square().mean()})
+
+
+def test_aias_attack_meets_no_dropout_and_no_running_statistics(make, train, batch):
+    method = make.method("aia", train, make.task(dropout=0.5))
+    method.adversary.eval()
+    before, running = method.attack(batch, 0), [*method.front.buffers(), *method.back.buffers()]
+    assert running
+    for each in running:
+        each.fill_(7)
+    assert_close(method.attack(batch, 0), before)
+    assert all((each == 7).all() for each in running)
 
 
 def test_aias_sides_have_their_own_parameters_and_rates(make, train):
@@ -276,3 +291,18 @@ def test_prune_samples_nothing_at_test_time(make, train, batch, inference):
     method.encoder.register_forward_pre_hook(lambda module, inputs: masks.append(inputs[1]))
     p = method.predict(train).edge_scores
     assert_close(masks, [p if inference == "weights" else (p >= 0.5).float()])
+
+
+@pytest.mark.parametrize("scores", [(60.0, 70.0), (70.0, 60.0)])
+def test_prune_keeps_the_inference_that_validates_better(make, train, monkeypatch, scores):
+    monkeypatch.setattr(trainer._Training, "score", lambda self, method: scores[int(method.cuts)])
+    schedule = Schedule(batch_size=12, epochs=1)
+    method = trainer.train(PrunE, PrunE.Config(), make.task(), train, train, schedule, "accuracy", seed=1).method
+    fixed = make.method("prune", train, inference="threshold" if scores[1] > scores[0] else "weights")
+    assert method.cuts == fixed.cuts and fixed.validated_choices() == []
+
+
+def test_three_trials_try_disc_without_reweighting():
+    nothing = Overrides({}, {}, {})
+    drawn = [each.settings.get("reweight", True) for each in candidates(DisC.Config, "disc", nothing, nothing, 3)]
+    assert drawn == [True, False, False]
