@@ -148,6 +148,20 @@ def test_real_good_hiv_size_has_the_released_sizes(real_data):
     assert all(by_env[env].min() > by_env[env + 1].max() for env in range(9))
 
 
+def test_real_good_hiv_scaffold_is_within_three_molecules_of_the_released_sizes(real_data):
+    dataset = load("good-hiv-scaffold", real_data)
+    assert [len(split) for split in dataset.splits.values()] == [24_679, 4116, 4108, 4112, 4112]
+    assert (dataset.val.labels.sum(), dataset.test.labels.sum()) == (126, 81)
+    assert set(dataset.train.envs.tolist()) == set(range(10))
+
+
+def test_real_concept_shift_by_scaffold_has_about_the_released_sizes(real_data):
+    dataset = load("good-hiv-scaffold-concept", real_data)
+    found = [len(split) for split in dataset.splits.values()]
+    assert found == pytest.approx([15_209, 9365, 10_037, 3258, 3258], rel=0.02)
+    assert set(dataset.train.envs.tolist()) == {0, 1, 2}
+
+
 def test_real_concept_shift_by_size_has_the_released_sizes_on_average(real_data):
     files = (real_data / "ogbg_molhiv" / "raw" / f"{name}.csv.gz" for name in ("num-node-list", "graph-label"))
     atoms, labels = (pd.read_csv(file, header=None)[0].to_numpy() for file in files)
