@@ -16,7 +16,9 @@ from graphshift.benchmark.storage.files import read_records
 ROOT = Path(__file__).parents[2]
 SHIPPED = ROOT / "results" / "laptop"
 CHANGES = SHIPPED / "simple-changes"
+GOOD = ROOT / "results" / "good"
 NODES = ROOT / "results" / "nodes"
+FOLDERS = [SHIPPED, SHIPPED / "ablation", CHANGES, GOOD, NODES]
 
 
 def tables(folder):
@@ -30,7 +32,11 @@ def score_rows(path):
     return [line for line in text.splitlines() if line.startswith("| ") and "±" in line]
 
 
-@pytest.mark.parametrize("folder", [SHIPPED, SHIPPED / "ablation", CHANGES, NODES], ids=lambda folder: folder.name)
+def cells_of(path):
+    return {label: cells for label, *cells in (row.strip("| ").split(" | ") for row in score_rows(path))}
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     for part in {"records", "plans", "trials"} & {path.name for path in folder.iterdir()}:
         shutil.copytree(folder / part, tmp_path / part)
@@ -40,7 +46,7 @@ def test_the_records_rebuild_the_tables_byte_for_byte(folder, tmp_path):
     assert tables(tmp_path) == tables(folder)
 
 
-@pytest.mark.parametrize("name", ["table1", "node_tasks"])
+@pytest.mark.parametrize("name", ["table1", "good", "node_tasks"])
 def test_no_run_is_lacking_or_outdated(script, name):
     board = script(name)
     assert {dataset for grid in board.GRIDS for dataset in grid.lacking(board.SHIPPED)} == set()
@@ -63,12 +69,20 @@ def test_the_readme_shows_the_measured_table():
 def test_the_results_page_shows_the_measured_tables():
     # The page joins the rows of one method, each of which has one change and one column.
     changes = {}
-    for row in score_rows(CHANGES / "table1.md"):
-        label, *cells = row.strip("| ").split(" | ")
+    for label, cells in cells_of(CHANGES / "table1.md").items():
         changes.setdefault(label.split()[0], {}).update({i: cell for i, cell in enumerate(cells) if "±" in cell})
-    joined = [f"| {' | '.join([method, *map(cells.get, sorted(cells))])} |" for method, cells in changes.items()]
-    assert len(joined) == 8
+    rows = [[method, *map(cells.get, sorted(cells))] for method, cells in changes.items()]
+    motif, hiv = (cells_of(GOOD / "tables" / f"good-{family}.md") for family in ("motif", "hiv"))
+    rows += [[method, *motif.get(method, ["\N{EN DASH}"] * 2), *cells] for method, cells in hiv.items()]
+    assert len(rows) == 8 + 22
+    joined = [f"| {' | '.join(row)} |" for row in rows]
     assert score_rows(ROOT / "docs/results.md") == joined + score_rows(NODES / "table1.md")
+
+
+def test_the_stated_cost_of_good_is_that_of_its_runs_and_trials():
+    records = [*read_records(GOOD).values(), *read_records(GOOD, trials=True).values()]
+    hours = sum(record.seconds for record in records) / 3600
+    assert f"trials took {hours:.1f} core-hours" in (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
