@@ -1,4 +1,4 @@
-"""The runs of Table I, of the paper's Fig. 2 and of the table of simple changes, for `make table1`."""
+"""The runs of Table I, of the paper's Fig. 2 and of the two smaller tables beside them, for `make table1`."""
 
 from pathlib import Path
 
@@ -23,6 +23,7 @@ GRIDS = [
     ),
     Grid(PAPER_METHODS, ["spmotif"], {"pool": "max"}, "simple-changes", seeds=5),
     Grid(PAPER_METHODS, ["mnist-75sp"], {"noise": 1}, "simple-changes", seeds=5),
+    Grid(["erm", "gsat", "disc", "grea"], ["tpg"], folder="later-methods"),
 ]
 
 

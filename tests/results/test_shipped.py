@@ -18,7 +18,7 @@ SHIPPED = ROOT / "results" / "laptop"
 CHANGES = SHIPPED / "simple-changes"
 GOOD = ROOT / "results" / "good"
 NODES = ROOT / "results" / "nodes"
-FOLDERS = [SHIPPED, SHIPPED / "ablation", CHANGES, GOOD, NODES]
+FOLDERS = [SHIPPED, SHIPPED / "ablation", CHANGES, SHIPPED / "later-methods", GOOD, NODES]
 
 
 def tables(folder):
