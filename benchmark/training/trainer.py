@@ -74,6 +74,8 @@ class Checkpointing:
     """Gives the hashes of the files that the user's code has read so far."""
     to_the_end: bool = False
     """Whether to save the last epoch too, so that an equal training has nothing left to do."""
+    built_in: bool = False
+    """Whether the code is graphshift's own, which keeps all that it learns in parameters and buffers."""
 
 
 @dataclass(frozen=True)
@@ -210,7 +212,8 @@ class _Training:
 
     def training_set(self, method: Method, train: Split) -> Split:
         fit = _Fit(self)
-        resampled = method.prepare(train, fit)
+        is_trained = not method.takes_steps and self.run.storage and self.run.storage.built_in and self.checkpoint
+        resampled = None if is_trained else method.prepare(train, fit)
         split = train if resampled is None else resampled
         if not isinstance(split, Split) or not len(split):
             raise GraphshiftError(f"{type(method).__name__}.prepare must return None or a Split with graphs in it.")
@@ -250,13 +253,18 @@ class _Training:
             checkpoints.save(path, checkpoint)
             self.run.watcher.saved(path)
 
-    def resume(self, method: Method, optimiser: Optimisers) -> tuple[History, checkpoints.Tensors]:
+    @cached_property
+    def checkpoint(self) -> Checkpoint | None:
         if self.path is None or self.run.storage is None or not self.path.exists():
-            return History(), {}
+            return None
         try:
-            checkpoint = checkpoints.load(self.path, self.run.storage.files())
+            return checkpoints.load(self.path, self.run.storage.files())
         except ValueError as error:
             self.run.watcher.warn(f"The checkpoint {self.path} {error}, so its training starts again.")
+            return None
+
+    def resume(self, method: Method, optimiser: Optimisers) -> tuple[History, checkpoints.Tensors]:
+        if (checkpoint := self.checkpoint) is None:
             return History(), {}
         checkpoints.restore(method, checkpoint.weights, self.run.device)
         optimiser.load_state_dict(checkpoint.optimiser)

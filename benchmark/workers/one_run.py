@@ -95,7 +95,7 @@ def _run(spec: RunSpec, device: torch.device, watcher: Watcher) -> dict[str, Any
     sharing = (spec.run_id if spec.user_code else data.digest) + " deterministic" * spec.deterministic
     reusable = spec.method.name in USUAL_ASSISTANTS
     storage = Checkpointing(
-        spec.checkpoint, spec.fits, spec.checkpoint_seconds, sharing, reusable, files, spec.is_trial
+        spec.checkpoint, spec.fits, spec.checkpoint_seconds, sharing, reusable, files, spec.is_trial, not spec.user_code
     )
     with watching(cells), reads.noting(), PeakMemory() as memory:
         cls = load_together(spec.method, spec.backbones)

@@ -10,6 +10,7 @@ from graphshift.benchmark.storage import files
 from graphshift.benchmark.training import selection
 from graphshift.benchmark.training.phases import Optimisers
 from graphshift.benchmark.workers.memory import PeakMemory
+from graphshift.methods.forest import Forest
 
 
 @pytest.fixture
@@ -32,6 +33,36 @@ def test_the_first_seed_is_the_winning_trial_scored(grid, out, tmp_path, plug_in
         files.write_record(fresh, trial, trial=True)
     assert results_of(grid(method, trials=3, seeds=2, out=fresh).out) == results_of(out)
     assert len(epochs) == 2 * (3 + 1 + 2)
+
+
+@pytest.mark.parametrize("method", ["forest", "blend"])
+def test_the_winning_trials_forest_is_not_grown_again(grid, out, tmp_path, monkeypatch, results_of, method):
+    grown, prepare = [], Forest.prepare
+    monkeypatch.setattr(Forest, "prepare", lambda *given: grown.append(prepare(*given)))
+    grid(method, trials=2, settings={f"{method}.trees": 5})
+    assert len(grown) == 2
+    for trial in files.read_records(out, trials=True).values():
+        files.write_record(tmp_path / "fresh", trial, trial=True)
+    assert results_of(
+        grid(method, trials=2, settings={f"{method}.trees": 5}, out=tmp_path / "fresh").out
+    ) == results_of(out)
+    assert len(grown) == 3
+
+
+def test_a_plug_in_without_steps_is_prepared_again_for_its_first_seed(grid, plug_in):
+    mine = plug_in(
+        """
+        class Mine(ERM):
+            takes_steps = False
+
+            def prepare(self, train, fit):
+                self.scale = 3.0
+
+            def forward(self, graphs):
+                return Prediction(self.scale * super().forward(graphs).logits)
+        """
+    )
+    assert not grid(mine, trials=1).failures
 
 
 def test_a_cell_gets_its_first_seed_before_the_next_search_begins(grid, out):
