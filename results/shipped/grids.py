@@ -42,10 +42,13 @@ class Grid:
     trials: int | None = None
     protocol: Protocol = field(default_factory=lambda: PROTOCOL)
 
-    def part(self, methods: Collection[str] | None, seeds: int | None) -> "Grid":
-        """Only these of its methods, and only its first seeds."""
+    def part(self, methods: Collection[str] | None, seeds: int | None, datasets: Collection[str] | None) -> "Grid":
+        """Only these of its methods and datasets, and only its first seeds."""
         grid = replace(self, seeds=seeds) if seeds is not None and seeds < (self.seeds or self.protocol.seeds) else self
-        return grid if methods is None else replace(grid, methods=[name for name in self.methods if name in methods])
+        for name, wanted in {"methods": methods, "datasets": datasets}.items():
+            if wanted is not None:
+                grid = replace(grid, **{name: [each for each in getattr(self, name) if each in wanted]})
+        return grid
 
     def arguments(self, root: Path) -> dict[str, Any]:
         """For `run`."""
@@ -92,18 +95,20 @@ def complete(
     methods: Collection[str] | None = None,
     seeds: int | None = None,
     packed: bool = False,
+    datasets: Collection[str] | None = None,
     **where: Any,
 ) -> list[str]:
-    """Returns what kept runs from finishing. `methods` and `seeds` limit what trains, and `where` goes to `run`."""
+    """Returns what kept runs from finishing. `methods`, `seeds` and `datasets` choose a part. `where` is for `run`."""
     check_names("method", methods or (), dict.fromkeys(name for grid in grids for name in grid.methods))
+    check_names("dataset", datasets or (), dict.fromkeys(name for grid in grids for name in grid.datasets))
     faults = []
     survey = cache(lambda folder: Survey(folder, read_data=methods is None or bool(methods), **where))
     for whole in grids:
-        grid, out = whole.part(methods, seeds), root / whole.folder
-        if grid.methods and (datasets := survey(out).lacking(grid)):
+        grid, out = whole.part(methods, seeds, datasets), root / whole.folder
+        if grid.methods and grid.datasets and (lacking := survey(out).lacking(grid)):
             # The runs that a grid in a folder of its own has in common with the table train only once.
             baselines = root if out != root and survey(root).ledger.records else None
-            outcome = run(**grid.arguments(root) | {"datasets": datasets, "baselines": baselines} | where)
+            outcome = run(**grid.arguments(root) | {"datasets": lacking, "baselines": baselines} | where)
             faults += [*outcome.unavailable.values(), *outcome.failures]
             survey.cache_clear()
         # The tables must show the runs that were left out as missing.
@@ -145,13 +150,13 @@ def main(grids: Sequence[Grid], shipped: Path) -> None:
     parser.add_argument("--out", default=shipped, help="a new folder trains everything afresh")
     parser.add_argument("--workers", type=int, help="runs at one time (default: one per core)")
     parser.add_argument("--methods", nargs="*", help="train only these; without a name, train nothing and read no data")
+    parser.add_argument("--datasets", nargs="+", help="train only on these")
     parser.add_argument("--seeds", type=int, help="train only the first so many seeds")
     args = parser.parse_args()
     try:
         root = expanded(args.out)
-        faults = complete(
-            grids, root, args.methods, args.seeds, root.resolve() == shipped.resolve(), workers=args.workers
-        )
+        packed = root.resolve() == shipped.resolve()
+        faults = complete(grids, root, args.methods, args.seeds, packed, args.datasets, workers=args.workers)
     except GraphshiftError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
