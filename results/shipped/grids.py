@@ -24,7 +24,7 @@ from graphshift.datasets import GraphshiftError
 from graphshift.datasets.availability import availability_of
 from graphshift.datasets.cache.locations import expanded
 from graphshift.datasets.errors import check_names
-from graphshift.datasets.registry import DatasetSpec
+from graphshift.datasets.registry import DatasetSpec, resolve
 
 PROTOCOL = load_protocol("laptop")
 CLONE = Path(__file__).parents[2]
@@ -45,10 +45,10 @@ class Grid:
     def part(self, methods: Collection[str] | None, seeds: int | None, datasets: Collection[str] | None) -> "Grid":
         """Only these of its methods and datasets, and only its first seeds."""
         grid = replace(self, seeds=seeds) if seeds is not None and seeds < (self.seeds or self.protocol.seeds) else self
-        for name, wanted in {"methods": methods, "datasets": datasets}.items():
-            if wanted is not None:
-                grid = replace(grid, **{name: [each for each in getattr(self, name) if each in wanted]})
-        return grid
+        if datasets is not None:
+            wanted = _variants(datasets)
+            grid = replace(grid, datasets=[name for name in _variants(self.datasets) if name in wanted])
+        return grid if methods is None else replace(grid, methods=[name for name in self.methods if name in methods])
 
     def arguments(self, root: Path) -> dict[str, Any]:
         """For `run`."""
@@ -100,7 +100,7 @@ def complete(
 ) -> list[str]:
     """Returns what kept runs from finishing. `methods`, `seeds` and `datasets` choose a part. `where` is for `run`."""
     check_names("method", methods or (), dict.fromkeys(name for grid in grids for name in grid.methods))
-    check_names("dataset", datasets or (), dict.fromkeys(name for grid in grids for name in grid.datasets))
+    check_names("dataset", _variants(datasets or ()), _variants([name for grid in grids for name in grid.datasets]))
     faults = []
     survey = cache(lambda folder: Survey(folder, read_data=methods is None or bool(methods), **where))
     for whole in grids:
@@ -123,6 +123,10 @@ def complete(
         pack(folder)
     _refresh_reports(root, folders)
     return faults
+
+
+def _variants(names: Collection[str]) -> list[str]:
+    return [spec.name for spec in resolve(names)]
 
 
 def _extent(entries: Sequence[Expected]) -> set[tuple[str, int]]:

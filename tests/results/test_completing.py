@@ -112,6 +112,14 @@ def test_the_runs_that_were_not_chosen_show_as_missing(maker, tmp_path):
         maker.complete(grids, tmp_path, ["irn"], **here)
 
 
+def test_a_part_may_be_some_of_a_familys_variants(maker, tmp_path):
+    grids, here = [maker.Grid(["erm"], ["built-in:tpg"], seeds=1)], {"workers": 0, "progress": False}
+    assert maker.complete(grids, tmp_path, datasets=[TPG], **here) == []
+    assert [slot.dataset for slot in status(tmp_path) if slot.state == "done"] == [TPG]
+    with pytest.raises(GraphshiftError, match="molhiv"):
+        maker.complete(grids, tmp_path, datasets=["molhiv"], **here)
+
+
 def test_without_the_data_a_skipped_method_does_not_become_missing(maker, tmp_path):
     grids, here = [maker.Grid(["erm", "coral"], [TPG, "good-cbas"])], {"workers": 0, "progress": False}
     assert maker.complete(grids, tmp_path, ["erm"], **here) == maker.complete(grids, tmp_path, [], **here) == []

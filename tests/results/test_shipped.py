@@ -46,8 +46,8 @@ def test_an_unfinished_grids_runs_are_current_and_the_others_are_said_to_be_miss
     assert len(done) == len(read_records(SHIPPED / name)) > 0
     survey = script("grids").Survey(SHIPPED / name)
     for method in {slot.row.method for slot in done}:
-        seeds = max(slot.seed for slot in done if slot.row.method == method)
-        assert survey.lacking(grid.part([method], seeds)) == []
+        own = [slot for slot in done if slot.row.method == method]
+        assert survey.lacking(grid.part([method], max(s.seed for s in own), {s.dataset for s in own})) == []
     assert ("runs are still missing" in (SHIPPED / name / "README.md").read_text("utf-8")) == (len(done) < len(slots))
 
 
