@@ -18,10 +18,12 @@ def idle_settings(ref: ClassRef, config: Any, task: Task, schedule: Schedule, ov
     never_stops = schedule.select == "last" or schedule.min_epochs >= schedule.epochs
     width = max(task.architecture.generator.width, task.architecture.classifier.width)
     narrow = schedule.precision == "bf16" and width < BF16_WIDTH
+    no_steps = schedule.upsample > 1 and not ref.load().takes_steps
     idle = {
         **(_declared(ref, config, task) if given else {}),
         **idle_if(task.level == "node", "a node task pools nothing", "network.pool"),
         **idle_if(never_stops, "this schedule never stops early", "schedule.patience"),
+        **idle_if(no_steps, "it takes no steps of its own", "schedule.upsample"),
         **idle_if(narrow, f"layers narrower than {BF16_WIDTH} stay in fp32", "schedule.precision"),
     }
     return {name: f"ignores {name.rpartition('.')[2]}: {idle[name]}" for name in given if name in idle}

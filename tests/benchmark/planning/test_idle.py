@@ -36,6 +36,12 @@ def test_a_forest_has_no_layers_and_runs_without_them_beside_a_network(grid, out
     assert [slot.row.label for slot in status(out) if slot.state == "done"] == labels
 
 
+@pytest.mark.parametrize("method", ["forest", "blend"])
+def test_a_method_without_steps_has_no_upsampled_row(grid, method):
+    with pytest.raises(GraphshiftError, match="ignores upsample: it takes no steps"):
+        grid(method, settings={"upsample": 6})
+
+
 def test_a_sweep_loses_only_its_idle_rows(grid, out, caplog):
     grid("dir", epochs=1, settings={"dir.mode": ["hard", "soft"], "dir.ratio": 0.3})
     assert [slot.row.label for slot in status(out)] == ["dir epochs=1 mode=hard ratio=0.3"]
