@@ -44,7 +44,7 @@ def differences(runs: DataFrame) -> Iterator[Chart]:
         figure, limit = _intervals(cells, 2.2, labels)
         text = caption(cells) + limit
         if any(other.name != other.versus for other in cells.reference.dropna()):
-            text += " A row is set against the reference with its own networks and switches, where there is one."
+            text += " A row is set against the reference with its own networks and shared settings, where there is one."
         yield Chart("versus-erm", f"Differences from {runs.versus.iloc[0]}", text, figure)
 
 

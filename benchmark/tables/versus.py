@@ -125,7 +125,7 @@ def caveats(cell: Any) -> list[str]:
         notes.append(f"On {counted(len(cell.scores), 'seed')}, against {len(other.scores)}.")
     unlike = ["whose budget differs"] if other.row.budget != cell.row.budget else []
     if cell.method != other.method and _set_up(cell) != _set_up(other):
-        unlike.append("whose networks or switches differ")
+        unlike.append("whose networks or shared settings differ")
     if unlike or other.name != cell.versus:
         notes.append(f"Against {', '.join(filter(None, [other.name, ' and '.join(unlike)]))}.")
     return notes

@@ -247,7 +247,7 @@ def test_a_row_meets_the_erm_that_ran_with_its_networks_and_switches(fake):
     entries = column(frame_of(slots), "versus-erm")
     assert {name: entry.note for name, entry in entries.items() if not name.startswith("ERM")} == {
         "IRM trials=2": "Against ERM width=64, whose budget differs.",
-        "DIR noise=1": "Against ERM, whose networks or switches differ.",
+        "DIR noise=1": "Against ERM, whose networks or shared settings differ.",
         "GALA upsample=6": "",
         "DLG upsample=6": "Against ERM upsample=6.",
     }
