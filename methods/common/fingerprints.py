@@ -1,6 +1,7 @@
 """A row of counts for each graph, which a forest can read."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 from pandas.util import hash_array
@@ -12,22 +13,36 @@ from scipy import sparse
 from ...datasets import Graphs, GraphshiftError
 
 _MACCS_KEYS = 167
+_REMEMBERED = 2**16
+"""Molecules whose fingerprints are kept, since every trial and seed of a dataset reads the same ones."""
+_generator = cache(GetMorganGenerator)
 
 
 def of_molecules(smiles: Sequence[str] | None, radius: int, bits: int, maccs: bool = False) -> sparse.csr_matrix:
     """Morgan counts (Rogers and Hahn 2010), hashed into `bits` columns, and with `maccs` the MACCS keys after them."""
     if smiles is None:
         raise GraphshiftError("This forest reads molecules, and these graphs come without SMILES.")
-    generator, rows = GetMorganGenerator(radius=radius, fpSize=bits), []
     with rdBase.BlockLogs():
-        for molecule in map(_molecule, smiles):
-            keys = GetMACCSKeysFingerprint(molecule).GetOnBits() if maccs else ()
-            rows.append(generator.GetCountFingerprint(molecule).GetNonzeroElements() | {bits + key: 1 for key in keys})
+        parts = [(_morgan(each, radius, bits), _maccs_keys(each) if maccs else b"") for each in smiles]
+    rows = [dict(morgan.tolist()) | {bits + key: 1 for key in keys} for morgan, keys in parts]
     counts, columns = [n for row in rows for n in row.values()], [column for row in rows for column in row]
     shape = len(rows), bits + maccs * _MACCS_KEYS
     return sparse.csr_matrix((counts, columns, np.cumsum([0, *map(len, rows)])), shape, np.float32)
 
 
+@lru_cache(_REMEMBERED)
+def _morgan(smiles: str, radius: int, bits: int) -> np.ndarray:
+    """Pairs of a column and its count."""
+    counts = _generator(radius=radius, fpSize=bits).GetCountFingerprint(_molecule(smiles))
+    return np.array(list(counts.GetNonzeroElements().items()), np.int32)
+
+
+@lru_cache(_REMEMBERED)
+def _maccs_keys(smiles: str) -> bytes:
+    return bytes(list(GetMACCSKeysFingerprint(_molecule(smiles)).GetOnBits()))
+
+
+@lru_cache(1)  # The two fingerprints of a molecule are made one after the other.
 def _molecule(smiles: str) -> Chem.Mol:
     if (molecule := Chem.MolFromSmiles(smiles)) is not None:
         return molecule

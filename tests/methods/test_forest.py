@@ -69,6 +69,17 @@ def test_a_fingerprint_ignores_spelling_and_survives_a_forbidden_valence():
             of_molecules(smiles, 2, 64)
 
 
+def test_a_molecule_that_was_read_before_gets_the_fingerprint_of_the_new_settings():
+    def row(*settings):
+        return of_molecules(["CCO"], *settings).toarray()[0]
+
+    # Ethanol has three atoms, and three more neighbourhoods of radius 1.
+    assert [row(radius, bits).sum() for radius, bits in ((0, 64), (1, 64), (1, 1), (0, 64))] == [3, 6, 6, 3]
+    keys = row(1, 64, True)[64:]
+    assert keys[164] == 1 and keys[161] == 0  # MACCS keys for oxygen and for nitrogen
+    assert row(1, 1, True).tolist() == [6, *keys]
+
+
 def test_it_runs_with_and_without_smiles_and_a_saved_forest_repeats_its_score(tmp_path):
     parts = [molecules(CLASSES).subset(each) for each in np.split(np.arange(45), [27, 36])]
     facts = FEATURES["ogb"], ("no", "yes"), "roc_auc", "imported", "", store.fingerprint(*parts), "ogb"
