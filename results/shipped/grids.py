@@ -113,7 +113,7 @@ def complete(
             survey.cache_clear()
         # The tables must show the runs that were left out as missing.
         if grid != whole and survey(out).recorded and survey(out).lacking(whole):
-            expected = [cell.expected for cell in survey(out).cells(whole) if cell.specs]
+            expected = [cell.expected for cell in survey(out).cells(whole) if cell.skipped_for != "dataset"]
             # Only the data tells where a method is skipped. Without it, keep a plan that has the same extent.
             stored = [entry for each in read_plans(out).values() for entry in each.expected]
             if survey(out).read_data or not _extent(expected) <= _extent(stored):

@@ -124,6 +124,8 @@ def test_without_the_data_a_skipped_method_does_not_become_missing(maker, tmp_pa
     grids, here = [maker.Grid(["erm", "coral"], [TPG, "good-cbas"])], {"workers": 0, "progress": False}
     assert maker.complete(grids, tmp_path, ["erm"], **here) == maker.complete(grids, tmp_path, [], **here) == []
     assert [slot.dataset for slot in status(tmp_path) if slot.state == "missing"] == ["good-cbas"]
+    leaderboard = (tmp_path / "table1.md").read_text()
+    assert "CORAL needs" in leaderboard and "Not asked for" not in leaderboard
 
 
 def test_a_report_is_drawn_again_only_after_its_inputs_change(maker, tmp_path, monkeypatch):
