@@ -39,7 +39,10 @@ def test_no_run_is_lacking_or_outdated(script, name):
 
 @pytest.mark.parametrize("name", ["good", "modern"])
 def test_an_unfinished_grids_runs_are_current_and_the_others_are_said_to_be_missing(script, name):
-    (grid,), slots = script(name).GRIDS, [slot for slot in status(SHIPPED / name) if slot.state != "skipped"]
+    (grid,), every = script(name).GRIDS, status(SHIPPED / name)
+    need_environments = {"coral", "dann", "leci"} if name == "modern" else set()
+    assert {slot.row.method for slot in every if slot.state == "skipped"} == need_environments
+    slots = [slot for slot in every if slot.state != "skipped"]
     assert {slot.row.method for slot in slots} == set(grid.methods)
     assert {slot.state for slot in slots} <= {"done", "missing"}
     done = [slot for slot in slots if slot.state == "done"]
