@@ -16,7 +16,7 @@ from .planning.plan import plan
 from .planning.spec import RunSpec
 from .plugins.refs import Versions
 from .storage import atomic, files, paths
-from .storage.baselines import Baselines
+from .storage.baselines import Baselines, shipped_folders
 from .storage.ledger import Ledger
 from .storage.portable import portable
 from .storage.records import Expected, Plan, now
@@ -75,7 +75,7 @@ def complete(options: RunOptions) -> Outcome:
     _warn_of_outdating(outdated, files.plan_path(out, stored))
     unavailable = {c.expected.dataset: str(c.expected.reason) for c in cells if c.skipped_for == "dataset"}
     if options.dry_run:
-        return Outcome(out, 0, len(backlog.remaining()), _listing(backlog, estimator), unavailable=unavailable)
+        return Outcome(out, 0, len(backlog.remaining()), _listing(backlog, estimator, cells), unavailable=unavailable)
     for spec in () if options.ray else backlog.remaining():
         for name in options.devices:
             check_precision(spec.schedule.precision, name)
@@ -137,14 +137,18 @@ def _portable(entry: Expected, options: RunOptions) -> Expected:
     return replace(entry, reason=reason)
 
 
-def _listing(backlog: Backlog, estimator: Estimator) -> str:
+def _listing(backlog: Backlog, estimator: Estimator, cells: list[Cell]) -> str:
     options, specs = backlog.options, backlog.remaining()
     if not specs:
         return f"Nothing to train: {backlog.total} of {counted(backlog.total, 'run')} done."
+    basis = "similar finished runs"
+    if not estimator.ratios:
+        shipped = (record for folder in shipped_folders() for record in Ledger(folder).records.values())
+        estimator = Estimator(_first_specs(cells), shipped)
+        basis = "the project's runs, on its own processor" if estimator.ratios else "the size of the data alone"
     seconds = [estimator.seconds(spec) for spec in specs]
     lines = [f"{spec}: about {in_words(each)}" for spec, each in zip(specs, seconds, strict=True)]
     workers = min(len(seconds), options.workers or 1 if options.ray else len(local.worker_devices(options)))
-    basis = "similar finished runs" if estimator.ratios else "the size of the data alone"
     total = (
         f"{len(seconds)} of {counted(backlog.total, 'run')} would train, in about "
         f"{in_words(max(*seconds, sum(seconds) / workers))} on {counted(workers, 'worker')} (estimated from {basis})."

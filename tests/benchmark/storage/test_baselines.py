@@ -1,11 +1,13 @@
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 from graphshift.benchmark import run, status, table
 from graphshift.benchmark.storage import files
-from graphshift.benchmark.storage.baselines import Baselines
+from graphshift.benchmark.storage.baselines import Baselines, shipped_folders
+from graphshift.benchmark.text import in_words
 from graphshift.datasets import GraphshiftError
 from graphshift.methods import ERM, VREx
 
@@ -143,6 +145,14 @@ def test_the_shipped_rows_need_no_training(out, tmp_path, monkeypatch):
     assert {Baselines(name, out).ledgers[0].folder for name in ("./shipped", Path("shipped"))} == {
         Path.cwd() / "shipped"
     }
+
+
+def test_a_first_dry_run_knows_each_methods_cost_from_the_shipped_runs(out):
+    records = [slot.record for slot in status(shipped_folders()[0].with_name("table1")) if slot.record]
+    text = run(["erm", "gala"], "tpg-0.8-0.9", seeds=1, dry_run=True, out=out, progress=False).text
+    for method in ("erm", "gala"):
+        seconds = [r.seconds for r in records if (r.row.label, r.recipe.data.name) == (method, "tpg-0.8-0.9")]
+        assert f"{method} on tpg-0.8-0.9, seed 1: about {in_words(fmean(seconds))}" in text.splitlines()
 
 
 def test_every_shipped_leaderboard_lends(out, plug_in):
