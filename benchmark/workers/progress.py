@@ -33,18 +33,18 @@ class Estimator:
         for key in self._keys(spec) if record.status == "done" else ():
             self.ratios[key].append(record.seconds / self._guess(spec))
 
-    def seconds(self, spec: RunSpec) -> float:
+    def seconds(self, spec: RunSpec, after_epoch: int = 0) -> float:
         known = (self.ratios[key][-20:] for key in self._keys(spec) if key in self.ratios)
-        return self._guess(spec) * fmean(next(known, [1]))
+        return self._guess(spec, after_epoch) * fmean(next(known, [1]))
 
     @staticmethod
     def _keys(spec: RunSpec) -> list[tuple[str, ...]]:
         return [(spec.row.method, spec.recipe.data.name), (spec.row.method,), ()]
 
     @staticmethod
-    def _guess(spec: RunSpec) -> float:
+    def _guess(spec: RunSpec, after_epoch: int = 0) -> float:
         epochs = min(spec.schedule.epochs, spec.schedule.min_epochs + 3 * spec.schedule.patience)
-        return _NODE_SECONDS * epochs * spec.nodes * spec.architecture.classifier.width / 32
+        return _NODE_SECONDS * max(epochs - after_epoch, 1) * spec.nodes * spec.architecture.classifier.width / 32
 
 
 class ProgressDisplay:
@@ -55,6 +55,7 @@ class ProgressDisplay:
         self.bars = Progress(text, BarColumn(24), console=self.console, transient=True, refresh_per_second=2)
         self.overall = self.bars.add_task("Starting workers")
         self.running: dict[RunSpec, tuple[TaskID, float]] = {}
+        self.resumed_from: dict[RunSpec, int] = {}
         self.said: set[str] = set()
         self.total, self.estimator, self.width, self.has_workers = total, estimator, 1, False
         """`width` is the most runs that have trained at one time."""
@@ -83,11 +84,14 @@ class ProgressDisplay:
         self.width = max(self.width, len(self.running))
 
     def epoch_ended(self, spec: RunSpec, epoch: int, assistant: bool) -> None:
+        if not assistant:
+            self.resumed_from.setdefault(spec, epoch - 1)
         stage = "assistant's epoch" if assistant else "epoch"
         self.bars.update(self.running[spec][0], description=f"  {printable_line(str(spec))}: {stage} {epoch}")
 
     def ended(self, spec: RunSpec) -> None:
         self.bars.remove_task(self.running.pop(spec)[0])
+        self.resumed_from.pop(spec, None)
 
     def finished(self, spec: RunSpec, record: Record, waiting: Sequence[RunSpec]) -> None:
         self.estimator.learn(spec, record)
@@ -111,7 +115,8 @@ class ProgressDisplay:
         self.ticked, estimate = time.monotonic(), self.estimator.seconds
         spent = {spec: self.ticked - since for spec, (_, since) in self.running.items()}
         # A run that has outlasted its estimate is unlikely to end this very second.
-        left = [*(max(estimate(spec) - so_far, so_far / 5) for spec, so_far in spent.items()), *map(estimate, waiting)]
+        left = [max(estimate(spec, self.resumed_from.get(spec, 0)) - past, past / 5) for spec, past in spent.items()]
+        left += map(estimate, waiting)
         done, seconds = self.total - len(left), max([*left, sum(left) / self.width])
         self.bars.update(self.overall, description=self._summary(done, seconds), completed=done, total=self.total)
         return done, seconds
