@@ -1,5 +1,6 @@
 """What planning needs to know of a dataset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,10 +36,11 @@ class BuiltDataset:
     """The files of the user's function that makes it."""
 
 
-def build(options: RunOptions, spec: DatasetSpec) -> BuiltDataset | str:
+def build(options: RunOptions, spec: DatasetSpec, provenances: Sequence[str] = ()) -> BuiltDataset | str:
     """The dataset, or why it is unavailable. A fault in a user's function stops the command."""
+    provenances = provenances or options.rules.setup(spec.name, spec.own).sources
     try:
-        folder, _ = obtain(spec, options.locations, options.rules.setup(spec.name, spec.own).sources, options.progress)
+        folder, _ = obtain(spec, options.locations, provenances, options.progress)
         dataset = mapped(folder)
     except GraphshiftError as error:
         if isinstance(error, CannotWrite) or isinstance(spec.maker, UserFunction):

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +85,10 @@ class Survey:
             return "No run has used it."
         if (key := (options.rules.name, spec.name)) not in self.found:
             sources = availability_of(spec.name, options.locations) if self.read_data else []
-            is_here = any(source.present or source.blocked for source in sources)
-            self.found[key] = build(options, spec) if is_here else BuiltDataset(self.recorded[spec.name])
+            here = {source.spec.provenance for source in sources if source.present or source.blocked}
+            # An absent source would be reported as failed, although `run` may still download it.
+            wanted = list(dropwhile(lambda kind: kind not in here, options.rules.setup(spec.name, spec.own).sources))
+            self.found[key] = build(options, spec, wanted) if here else BuiltDataset(self.recorded[spec.name])
         return self.found[key]
 
 

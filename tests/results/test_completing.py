@@ -57,6 +57,14 @@ def test_a_dataset_that_cannot_be_had_is_a_fault(maker, tmp_path):
     assert "molhiv" in fault
 
 
+def test_a_failed_source_is_reported_once_and_only_where_it_was_tried(maker, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(maker.PROTOCOL.layers[-1]["all"], "sources", ["official", "rebuilt"])
+    grid, here = maker.Grid(["erm"], ["good-cbas"]), {"workers": 0, "progress": False}
+    for seeds, warnings in ((1, 1), (1, 0), (2, 1)):
+        assert maker.complete([replace(grid, seeds=seeds)], tmp_path, **here) == []
+        assert capsys.readouterr().err.count("another source failed") == warnings
+
+
 def test_a_tuned_grid_needs_its_trials_and_all_the_winners_seeds(maker, tmp_path):
     grid = maker.Grid(["erm"], ["good-cbas"], seeds=2, trials=2)
     assert maker.complete([grid], tmp_path, workers=0, progress=False) == []
