@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
 
@@ -20,10 +21,12 @@ _NODE_SECONDS = 5e-6
 
 
 class Estimator:
-    """Guesses a run's time from its size, and scales that by how far off it was for the most similar finished runs."""
+    """Guesses a run's time from its size, and scales that by how far off it is for the run or the most similar ones."""
 
     def __init__(self, specs: Iterable[RunSpec], records: Iterable[Record]) -> None:
-        self.ratios: dict[tuple[str, ...], list[float]] = defaultdict(list)
+        self.ratios: dict[Hashable, list[float]] = defaultdict(list)
+        self.paces: dict[Hashable, list[float]] = {}
+        """The latest ratio of a run in training, from its epochs so far."""
         by_cell = {(spec.row, spec.recipe.data.name): spec for spec in specs}
         for record in records:
             if spec := by_cell.get((record.row, record.recipe.data.name)):
@@ -33,18 +36,37 @@ class Estimator:
         for key in self._keys(spec) if record.status == "done" else ():
             self.ratios[key].append(record.seconds / self._guess(spec))
 
+    def learn_pace(self, spec: RunSpec, epoch_seconds: float) -> None:
+        for key in (spec, *self._keys(spec)):
+            self.paces[key] = [epoch_seconds / self._epoch_guess(spec)]
+
     def seconds(self, spec: RunSpec, after_epoch: int = 0) -> float:
-        known = (self.ratios[key][-20:] for key in self._keys(spec) if key in self.ratios)
-        return self._guess(spec, after_epoch) * fmean(next(known, [1]))
+        known = (self.ratios.get(key) or self.paces.get(key) for key in (spec, *self._keys(spec)))
+        return self._guess(spec, after_epoch) * fmean(next(filter(None, known), [1])[-20:])
 
     @staticmethod
     def _keys(spec: RunSpec) -> list[tuple[str, ...]]:
         return [(spec.row.method, spec.recipe.data.name), (spec.row.method,), ()]
 
+    def _guess(self, spec: RunSpec, after_epoch: int = 0) -> float:
+        schedule = spec.schedule
+        # A run that has outlasted its patience so far is unlikely to stop in this very epoch.
+        likely = max(schedule.min_epochs + 3 * schedule.patience, 1.2 * after_epoch)
+        return max(min(schedule.epochs, likely) - after_epoch, 1) * self._epoch_guess(spec)
+
     @staticmethod
-    def _guess(spec: RunSpec, after_epoch: int = 0) -> float:
-        epochs = min(spec.schedule.epochs, spec.schedule.min_epochs + 3 * spec.schedule.patience)
-        return _NODE_SECONDS * max(epochs - after_epoch, 1) * spec.nodes * spec.architecture.classifier.width / 32
+    def _epoch_guess(spec: RunSpec) -> float:
+        return _NODE_SECONDS * spec.nodes * spec.architecture.classifier.width / 32
+
+
+@dataclass
+class _Running:
+    bar: TaskID
+    moment: float
+    """When `epoch` ended, or else when the run started."""
+    epoch: int = 0
+    first: tuple[int, float] | None = None
+    """The first epoch that was seen to end, and when. The time before it includes start-up and assistants."""
 
 
 class ProgressDisplay:
@@ -54,8 +76,7 @@ class ProgressDisplay:
         text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, overflow="ellipsis"))
         self.bars = Progress(text, BarColumn(24), console=self.console, transient=True, refresh_per_second=2)
         self.overall = self.bars.add_task("Starting workers")
-        self.running: dict[RunSpec, tuple[TaskID, float]] = {}
-        self.resumed_from: dict[RunSpec, int] = {}
+        self.running: dict[RunSpec, _Running] = {}
         self.said: set[str] = set()
         self.total, self.estimator, self.width, self.has_workers = total, estimator, 1, False
         """`width` is the most runs that have trained at one time."""
@@ -80,18 +101,22 @@ class ProgressDisplay:
             self.say(text)
 
     def started(self, spec: RunSpec) -> None:
-        self.running[spec] = self.bars.add_task(f"  {printable_line(str(spec))}", total=None), time.monotonic()
+        bar = self.bars.add_task(f"  {printable_line(str(spec))}", total=None)
+        self.running[spec] = _Running(bar, time.monotonic())
         self.width = max(self.width, len(self.running))
 
     def epoch_ended(self, spec: RunSpec, epoch: int, assistant: bool) -> None:
+        run = self.running[spec]
         if not assistant:
-            self.resumed_from.setdefault(spec, epoch - 1)
+            run.epoch, run.moment = epoch, time.monotonic()
+            first, since = run.first = run.first or (epoch, run.moment)
+            if epoch > first:
+                self.estimator.learn_pace(spec, (run.moment - since) / (epoch - first))
         stage = "assistant's epoch" if assistant else "epoch"
-        self.bars.update(self.running[spec][0], description=f"  {printable_line(str(spec))}: {stage} {epoch}")
+        self.bars.update(run.bar, description=f"  {printable_line(str(spec))}: {stage} {epoch}")
 
     def ended(self, spec: RunSpec) -> None:
-        self.bars.remove_task(self.running.pop(spec)[0])
-        self.resumed_from.pop(spec, None)
+        self.bars.remove_task(self.running.pop(spec).bar)
 
     def finished(self, spec: RunSpec, record: Record, waiting: Sequence[RunSpec]) -> None:
         self.estimator.learn(spec, record)
@@ -113,9 +138,9 @@ class ProgressDisplay:
     def _update(self, waiting: Sequence[RunSpec]) -> tuple[int, float]:
         """Move the bar. Gives the runs that are done, and the seconds left."""
         self.ticked, estimate = time.monotonic(), self.estimator.seconds
-        spent = {spec: self.ticked - since for spec, (_, since) in self.running.items()}
+        spent = [(estimate(spec, run.epoch), self.ticked - run.moment) for spec, run in self.running.items()]
         # A run that has outlasted its estimate is unlikely to end this very second.
-        left = [max(estimate(spec, self.resumed_from.get(spec, 0)) - past, past / 5) for spec, past in spent.items()]
+        left = [max(expected - past, past / 5) for expected, past in spent]
         left += map(estimate, waiting)
         done, seconds = self.total - len(left), max([*left, sum(left) / self.width])
         self.bars.update(self.overall, description=self._summary(done, seconds), completed=done, total=self.total)
